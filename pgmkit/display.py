@@ -1,6 +1,5 @@
 """One table layout, for a terminal and for a notebook."""
 
-import html
 import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
@@ -44,6 +43,8 @@ class Printable(ABC):
         return "\n".join(line.rstrip() for line in [title, *lines, rest] if line)
 
     def _repr_html_(self) -> str:
+        import html
+
         title, (header, *rows), rest = self._formatted()
 
         def line(tag: str, row: list[str]) -> str:

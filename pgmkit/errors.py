@@ -1,6 +1,5 @@
 """The errors and the warning that users can cause. Each error is also its built-in kind."""
 
-import difflib
 import numbers
 import os
 import sys
@@ -65,6 +64,8 @@ def listing(items: Collection[object], most: int = 12) -> str:
 
 def suggestion(wanted: object, choices: Iterable[object]) -> str:
     """A 'did you mean' sentence, or nothing where no choice is close."""
+    import difflib
+
     by_text = {str(choice).strip().lower(): choice for choice in choices}
     close = difflib.get_close_matches(str(wanted).strip().lower(), by_text, n=1, cutoff=0.7)
     return f" Did you mean {by_text[close[0]]!r}?" if close else ""

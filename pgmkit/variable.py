@@ -13,6 +13,7 @@ from pgmkit.errors import InvalidTypeError, InvalidValueError, listing, unknown
 
 Array: TypeAlias = NDArray[Any]
 State: TypeAlias = Any
+Rng: TypeAlias = "np.random.Generator"  # in quotes, since numpy.random takes as long to load as this package
 
 
 @dataclass(frozen=True, init=False, repr=False)

@@ -9,17 +9,18 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError as SklearnNotFittedError
 
+from pgmkit.classify.batches import Batches
 from pgmkit.classify.explain import Explanation, Member, as_table, explain, rank_features
-from pgmkit.classify.features import Features, class_column
+from pgmkit.classify.fitted import Fitted
+from pgmkit.classify.training import class_column
 from pgmkit.data import Dataset
 from pgmkit.data.cluster import by_partition
-from pgmkit.data.dataset import checked_weights
 from pgmkit.data.encode import to_codes
 from pgmkit.data.table import is_dask, read_table, split_off
+from pgmkit.data.weights import checked_weights
 from pgmkit.errors import InvalidValueError, PgmkitError
 from pgmkit.inference.batch import normalised
-from pgmkit.network import BayesNet
-from pgmkit.variable import Array, State, Variable, sorted_states, state_array
+from pgmkit.variable import Array, State, Variable
 
 
 class NotFittedError(PgmkitError, SklearnNotFittedError):  # type: ignore[misc]
@@ -34,46 +35,37 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[mi
         target_: The class node's name.
     """
 
-    @property
-    @abstractmethod
-    def networks_(self) -> list[BayesNet]:
-        """The fitted networks."""
-
-    @abstractmethod
-    def _log_scores(self, data: Dataset) -> Array:
-        """The class node's states x rows: log-posteriors up to a constant for each row."""
+    _batches: Batches  # the fit, and any rows that `partial_fit` has added since
 
     @abstractmethod
     def _members(self, data: Dataset) -> list[Member]:
         """Each network, with the rows as it sees them."""
 
-    def _record(self, features: Features, target: Variable, y: Any) -> None:
-        """Set the attributes that scikit-learn expects. Call it only when nothing more can fail."""
-        classes = sorted_states(target.states)
-        self.classes_ = state_array(classes)
-        if isinstance(dtype := getattr(y, "dtype", None), np.dtype) and dtype.kind in "iufU":
-            typed = self.classes_.astype(dtype.kind if dtype.kind == "U" else dtype)
-            self.classes_ = typed if typed.tolist() == classes else self.classes_  # an earlier label may not fit
-        self._class_order = None if tuple(classes) == target.states else [target.index(label) for label in classes]
-        self._features, self.target_, self.n_features_in_ = features, target.name, len(features.names)
-        self.__dict__.pop("feature_names_in_", None)
-        if features.named:
-            self.feature_names_in_ = np.array(features.names, object)
+    def _install(self, fitted: Fitted, batches: Batches | None = None) -> Self:
+        """Take on a fit, with the attributes that scikit-learn expects, in one step."""
+        names = fitted.features.names
+        state = self.__dict__ | {"_batches": batches or Batches(fitted), "classes_": fitted.classes}
+        state.update(target_=fitted.target.name, n_features_in_=len(names))
+        state.pop("feature_names_in_", None)
+        if fitted.features.named:
+            state["feature_names_in_"] = np.array(names, object)
+        self.__dict__ = state
+        return self
 
-    def _check_fitted(self) -> None:
-        if "_features" not in self.__dict__:
+    def _fitted(self) -> Fitted:
+        """The current fit."""
+        if "_batches" not in self.__dict__:
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return self._batches.fitted()
 
     def _encode(self, X: Any) -> Dataset:
-        self._check_fitted()
-        return self._features.read(X, type(self).__name__)
+        return self._fitted().features.read(X, type(self).__name__)
 
     def _posterior(self, X: Any, log: bool) -> Array:
+        fitted = self._fitted()
         if is_dask(X):
-            self._check_fitted()
-            return by_partition(partial(self._posterior, log=log), X, float, self.classes_.tolist())
-        scores = self._log_scores(self._encode(X))
-        return normalised(scores if self._class_order is None else scores[self._class_order], log)
+            return by_partition(partial(self._posterior, log=log), X, float, fitted.classes.tolist())
+        return normalised(fitted.log_scores(fitted.features.read(X, type(self).__name__)), log)
 
     def predict_proba(self, X: Any) -> Array:
         """Each class's posterior, as rows x `classes_`. Gaps are summed or integrated out."""
@@ -86,8 +78,7 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[mi
     def predict(self, X: Any) -> Array:
         """Each row's most probable class."""
         if is_dask(X):
-            self._check_fitted()
-            return by_partition(self.predict, X, self.classes_.dtype)
+            return by_partition(self.predict, X, self._fitted().classes.dtype)
         best = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_.take(best))
 
@@ -128,13 +119,13 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[mi
             label: The class to explain. By default, the most probable.
             against: The class to compare it with. By default, the most probable of the rest.
         """
-        data = self._encode(as_table(row))
-        return explain(self._members(data), self.target_, self._log_scores(data), label, against)
+        fitted, data = self._fitted(), self._encode(as_table(row))
+        return explain(self._members(data), self.target_, fitted.model.log_scores(data), label, against)
 
     def rank_features(self, X: Any) -> Any:
         """A pandas Series, largest first: each feature's mean absolute contribution over the rows of X."""
-        data = self._encode(X)
-        return rank_features(self._members(data), self.target_, self._log_scores(data), self._features.names)
+        fitted, data = self._fitted(), self._encode(X)
+        return rank_features(self._members(data), self.target_, fitted.model.log_scores(data), fitted.features.names)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -7,7 +7,8 @@ import pandas as pd
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 
 from pgmkit.classify.base import NotFittedError
-from pgmkit.classify.features import Features, check_width, class_column, training_data
+from pgmkit.classify.features import Features
+from pgmkit.classify.training import check_width, class_column, feature_types, training_data
 from pgmkit.data import Dataset
 from pgmkit.data.discretise import Discretisation, Discretise, is_supervised
 from pgmkit.data.infer import Columns
@@ -57,9 +58,8 @@ class Discretiser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
                 "This rule requires y to be passed, but the target y is None. Pass y, or use 'quantiles'."
             )
         labels = class_column(y, "y", table.n_rows) if supervised else Labels(np.zeros(table.n_rows, np.int8), [0])
-        data = training_data(
-            table, labels, target, sample_weight, self.discrete, self.continuous, None, self.discretise
-        )
+        typing = feature_types(table.names, self.discrete, self.continuous, self.discretise)
+        data = training_data(table, labels, target, sample_weight, typing)
         if data.schema.tallied:
             raise InvalidValueError(f"{data.schema.tallied[0]!r} is a matrix of counts, which cannot be discretised.")
         self.discretisation_ = Discretisation.learn(data, target, self.discretise, self.gaps)

@@ -14,7 +14,7 @@ from pgmkit.data import Summary
 from pgmkit.display import Layout, Printable
 from pgmkit.errors import InvalidTypeError, InvalidValueError, listing
 from pgmkit.limits import check_cells, fits
-from pgmkit.variable import Array, State, Variable
+from pgmkit.variable import Array, Rng, State, Variable
 
 Family: TypeAlias = tuple[Variable, tuple[Variable, ...]]
 
@@ -43,7 +43,7 @@ class CPD(Printable):
         """The log-density of many rows. The arrays broadcast together, with the rows on the last axis."""
 
     @abstractmethod
-    def sample(self, parents: Sequence[Array], n_rows: int, rng: np.random.Generator) -> Array:
+    def sample(self, parents: Sequence[Array], n_rows: int, rng: Rng) -> Array:
         """One draw for each row of the parents' values."""
 
     @property

@@ -10,7 +10,7 @@ from pgmkit.cpd.base import CPD, Family, by_configuration, frozen, scope_of
 from pgmkit.cpd.priors import VARIANCE_FLOOR, GaussianPrior
 from pgmkit.data import Moments, Summary
 from pgmkit.errors import InvalidTypeError, InvalidValueError, unknown
-from pgmkit.variable import Array, Variable
+from pgmkit.variable import Array, Rng, Variable
 
 CONSTANT_VARIANCE = 1e-9  # a constant column has no spread for a floor to be relative to
 
@@ -145,7 +145,7 @@ class LinearGaussianCPD(CPD):
             return np.where(values == mean, 0.0, -np.inf)
         return np.asarray(-0.5 * (np.log(2 * np.pi * variance) + (values - mean) ** 2 / variance))
 
-    def sample(self, parents: Sequence[Array], n_rows: int, rng: np.random.Generator) -> Array:
+    def sample(self, parents: Sequence[Array], n_rows: int, rng: Rng) -> Array:
         """One value a row."""
         mean, variance = self._mean_and_variance(parents)
         return np.asarray(mean + np.sqrt(variance) * rng.standard_normal(n_rows))

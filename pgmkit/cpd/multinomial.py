@@ -12,7 +12,7 @@ from pgmkit.cpd.tabular import checked_rows
 from pgmkit.data import Summary
 from pgmkit.data.table import is_sparse
 from pgmkit.errors import InvalidValueError
-from pgmkit.variable import Array, Variable
+from pgmkit.variable import Array, Rng, Variable
 
 _FEW = 3  # up to so many configurations, SciPy multiplies faster by one vector at a time
 
@@ -80,7 +80,7 @@ class MultinomialCPD(CPD):
             return np.asarray(scores.T[np.ravel(cells)])
         return np.asarray(scores[np.arange(len(scores)), cells])
 
-    def sample(self, parents: Sequence[Array], n_rows: int, rng: np.random.Generator) -> Array:
+    def sample(self, parents: Sequence[Array], n_rows: int, rng: Rng) -> Array:
         """Refused, since the model says nothing of a row's length."""
         raise InvalidValueError(
             f"{self.name!r} is a row of counts whose length is not modelled, so it cannot be sampled. "

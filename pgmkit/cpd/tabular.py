@@ -10,7 +10,7 @@ from pgmkit.cpd.priors import TablePrior, normalised
 from pgmkit.data import Summary
 from pgmkit.errors import InvalidValueError
 from pgmkit.limits import row_blocks
-from pgmkit.variable import Array, State, Variable
+from pgmkit.variable import Array, Rng, State, Variable
 
 TOLERANCE = 1e-4
 _SLICES = 256
@@ -80,7 +80,7 @@ class TabularCPD(CPD):
         with np.errstate(divide="ignore"):
             return np.asarray(np.log(self._table[(*parents, values)]))
 
-    def sample(self, parents: Sequence[Array], n_rows: int, rng: np.random.Generator) -> Array:
+    def sample(self, parents: Sequence[Array], n_rows: int, rng: Rng) -> Array:
         """One code a row."""
         bounds = self._table.reshape(-1, len(self.states)).cumsum(axis=1)
         bounds /= bounds[:, -1:]  # so that a last state of probability zero is never drawn

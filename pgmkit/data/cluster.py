@@ -7,14 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pgmkit.dag import DAG
-from pgmkit.data.dataset import Dataset, most_copies, weighted_rows
+from pgmkit.data.dataset import Dataset
 from pgmkit.data.encode import Cells, Encoder, Schema, used_labels
 from pgmkit.data.hygiene import check_text
-from pgmkit.data.infer import Columns, column_name, declared_types, infer
+from pgmkit.data.infer import Typing, has_small_span, infer
 from pgmkit.data.source import Summary, united
-from pgmkit.data.stream import Typing, has_small_span
 from pgmkit.data.table import Labels, Table, is_dask, read_table, split_off
+from pgmkit.data.weights import most_copies, weighted_rows
 from pgmkit.errors import InvalidTypeError, InvalidValueError
 from pgmkit.variable import Array, Variable
 
@@ -33,29 +32,18 @@ class _Vote(NamedTuple):
     text_cells: float = 0
 
 
-def summarise_partitions(
-    frame: Any,
-    weights: Any,
-    discrete: Columns,
-    continuous: Columns,
-    dag: DAG | None,
-    target: str | None,
-    summarise: Callable[[Dataset], Summary],
-) -> Summary:
+def summarise_partitions(frame: Any, weights: Any, summarise: Callable[[Dataset], Summary], **types: Any) -> Summary:
     """Two passes: one gives each column the type that it would get in memory, and one merges statistics."""
     import dask
 
     if weights is not None and not isinstance(weights, str):
         frame, weights = with_column(frame, _WEIGHTS, weights), _WEIGHTS
     names = split_off(open_meta(frame), weights)[0].names
-    typing = Typing(*declared_types(names, discrete, continuous), dag, target)
-    if dag is not None:
-        wanted = {column_name(node, names) for node in dag}
+    typing = Typing.of(names, **types)
+    names = typing.wanted(names)
+    if typing.dag is not None:
         labels = dict(zip(open_meta(frame).names, frame.columns, strict=True))
-        names = tuple(name for name in names if name in wanted)
         frame = frame[[labels[name] for name in (*names, *([weights] if weights else []))]]  # so that less is read
-    if target is not None:
-        column_name(target, names)
     parts = frame.to_delayed()
     votes = _reduced(
         [dask.delayed(_votes)(part, weights, dask.delayed(typing, traverse=False)) for part in parts], _agree
@@ -122,21 +110,16 @@ def _votes(partition: Any, column: str | None, typing: Typing) -> dict[str, _Vot
     if not table.n_rows:
         return {}
     copies = most_copies(weights)
-    data = Dataset.encoded(
-        *infer(table, table.names, dict(typing.states), set(typing.real), typing.dag, typing.target, copies)
-    )
+    data = Dataset.encoded(*infer(table, table.names, typing, copies))
     votes = {}
     for name, variable in data.variables.items():
         if name == typing.target and variable.discrete:  # a class must occur, even if it is declared
             used = used_labels(Labels(data.column(name), list(variable.states)))
             variable = Variable(name, used) if used else Variable(name)
         if variable.discrete or not data.missing(name).all():
-            text = (
-                variable.discrete
-                and isinstance(variable.states[0], str)
-                and name not in (*typing.states, typing.target)
-            )
-            text = text and not getattr(table.read(table.names.index(name)), "categorical", False)
+            undeclared = name not in typing.discrete and name != typing.target
+            text = undeclared and variable.discrete and isinstance(variable.states[0], str)
+            text = text and not getattr(table.column(name), "categorical", False)
             cells = float(np.count_nonzero(~data.missing(name)) + copies - 1) if text else 0
             votes[name] = _Vote(variable, typing.guessed(name, data.variables, table), cells)
     return votes

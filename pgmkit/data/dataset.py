@@ -13,13 +13,14 @@ from pgmkit.dag import DAG
 from pgmkit.data.cells import CellIndex
 from pgmkit.data.counts import Counter, term_counts
 from pgmkit.data.encode import Cells, Schema, as_selector, infinity_error
-from pgmkit.data.infer import Columns, column_name, declared_types, infer
+from pgmkit.data.infer import Columns, Typing, infer
 from pgmkit.data.moments import Moments, pair_moments, stacked_moments
 from pgmkit.data.source import Scope, Source, Statistic, Summary
 from pgmkit.data.table import Column, Labels, Table, Tallies, is_chunks, is_dask, read_table, split_off
+from pgmkit.data.weights import most_copies, weighted_rows
 from pgmkit.errors import EmptyTableError, InvalidValueError, listing
 from pgmkit.limits import check_cells, fits, row_blocks
-from pgmkit.variable import Array, checked_name
+from pgmkit.variable import Array
 
 
 class Dataset(Source):
@@ -54,15 +55,8 @@ class Dataset(Source):
         table, weights = weighted_rows(table, weights)
         if not table.n_rows or not table.names:
             raise EmptyTableError(f"The table is empty: {table.n_rows} rows and {len(table.names)} columns.")
-        names = table.names
-        if dag is not None:
-            for node in sorted(set(dag).difference(names)):
-                column_name(node, names)
-            names = tuple(name for name in names if name in dag)
-        if target is not None:
-            column_name(checked_name(target), names)
-        states, real = declared_types(table.names, discrete, continuous)
-        self._hold(*infer(table, names, states, real, dag, target, most_copies(weights)), weights)
+        typing = Typing.of(table.names, discrete, continuous, dag, target)
+        self._hold(*infer(table, typing.wanted(table.names), typing, most_copies(weights)), weights)
         self.__dict__ = self.without_empty_rows().__dict__
         if not self.n_rows:
             raise EmptyTableError("The table is empty: every cell is missing.")
@@ -255,58 +249,25 @@ class Dataset(Source):
 
 
 def as_source(
-    data: Any,
-    weights: Any,
-    discrete: Columns,
-    continuous: Columns,
-    dag: DAG | None = None,
-    target: str | None = None,
-    summarise: Callable[[Dataset], Summary] | None = None,
+    data: Any, weights: Any = None, summarise: Callable[[Dataset], Summary] | None = None, **types: Any
 ) -> Source:
-    """A table as a `Dataset`. Chunks or a Dask DataFrame become the merged statistics that `summarise` asks for."""
+    """A table as a `Dataset`. Chunks or a Dask DataFrame become the merged statistics that `summarise` asks for.
+
+    `types` are the options of `Dataset` that decide the columns' types.
+    """
     if isinstance(data, Source):
-        if not (weights is None and discrete is None and continuous is None):
+        if any(option is not None for option in (weights, types.get("discrete"), types.get("continuous"))):
             raise InvalidValueError("A Dataset has its weights and types already. Give them when you make it.")
         return data
     if summarise is not None and is_dask(data):
         from pgmkit.data.cluster import summarise_partitions
 
-        return summarise_partitions(data, weights, discrete, continuous, dag, target, summarise)
+        return summarise_partitions(data, weights, summarise, **types)
     if summarise is not None and is_chunks(data):
         from pgmkit.data.stream import summarise_chunks
 
-        return summarise_chunks(data, weights, discrete, continuous, dag, target, summarise)
-    return Dataset(data, weights=weights, discrete=discrete, continuous=continuous, dag=dag, target=target)
-
-
-def checked_weights(weights: Any, n_rows: int, allow_zeros: bool = False) -> Array | None:
-    """One finite, non-negative weight a row; by default not all zero."""
-    if weights is None:
-        return None
-    try:
-        array = np.asarray(weights, float)
-    except (TypeError, ValueError):
-        raise InvalidValueError("The weights must be numbers, one a row.") from None
-    if array.shape != (n_rows,):
-        raise InvalidValueError(f"Expected one weight for each of {n_rows} rows, but got shape {array.shape}.")
-    if len(wrong := np.flatnonzero(~(np.isfinite(array) & (array >= 0)))):
-        raise InvalidValueError(f"Weights must be finite and not negative, but row {wrong[0]} has {array[wrong[0]]}.")
-    if n_rows and not allow_zeros and not array.any():
-        raise EmptyTableError("Every weight is zero. At least one row needs a positive weight.")
-    return array
-
-
-def weighted_rows(table: Table, given: Any, allow_zeros: bool = False) -> tuple[Table, Array | None]:
-    """The rows of positive weight, and their checked weights."""
-    weights = checked_weights(given, table.n_rows, allow_zeros)
-    if weights is None or weights.all():
-        return table, weights
-    return table.take(np.flatnonzero(weights)), weights[weights > 0]
-
-
-def most_copies(weights: Array | None) -> int:
-    """The most rows that one weighted row stands for."""
-    return 1 if weights is None else math.floor(max(weights.max(), 1))
+        return summarise_chunks(data, weights, summarise, **types)
+    return Dataset(data, weights=weights, **types)
 
 
 def _find_gaps(schema: Schema, cells: Cells) -> list[str]:

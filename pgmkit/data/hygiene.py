@@ -1,7 +1,9 @@
 """What a careless CSV import leaves in a column is named here, before it can be modelled."""
 
 import re
+import unicodedata
 from collections import defaultdict
+from collections.abc import Container
 
 import numpy as np
 
@@ -51,7 +53,8 @@ def check_spelling(name: str, labels: list[State]) -> None:
     """Warn of states that look like a gap, or like each other."""
     spellings = defaultdict(list)
     for label in labels:
-        spellings[str(label).strip().lower()].append(label)
+        word = unicodedata.normalize("NFKC", str(label)).strip().casefold()
+        spellings[word.removesuffix(".") or word].append(label)
     markers = [
         x for word, group in spellings.items() if word in ("?", "") or _CELL_ERROR.fullmatch(word) for x in group
     ]
@@ -62,12 +65,12 @@ def check_spelling(name: str, labels: list[State]) -> None:
         )
     if twins := [label for group in spellings.values() if len(group) > 1 for label in group]:
         warn(
-            f"Column {name!r} has states that differ only by case or outer spaces: {listing(twins)}. "
-            "They are kept apart; clean the column if they mean the same."
+            f"Column {name!r} has states that differ only by case, outer spaces, a last full stop or Unicode form: "
+            f"{listing(twins)}. They are kept apart; clean the column if they mean the same."
         )
 
 
-def check_row_counters(names: list[str], values: Array, declared: set[str]) -> None:
+def check_row_counters(names: list[str], values: Array, declared: Container[str]) -> None:
     """Warn of undeclared continuous columns (`values` is columns x rows) that number the rows, in any order."""
     if values.shape[1] <= MANY or not len(values):
         return

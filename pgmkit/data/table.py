@@ -44,6 +44,10 @@ class Table(NamedTuple):
     named: bool = True
     labelled: bool = True  # false for an array; a frame labelled 0, 1, ... is labelled but not named
 
+    def column(self, name: str) -> Column:
+        """One column, by name."""
+        return self.read(self.names.index(name))
+
     def with_column(self, name: str, column: Column) -> "Table":
         """The table with one more column, last."""
         last = len(self.names)

@@ -14,7 +14,7 @@ def evidence_of(subject: Subject, given: Any) -> tuple[Any, dict[str, Any]]:
     """The evidence as the network knows it, and the values of the features that a classifier leaves unconnected."""
     if subject.classifier is None or given is None:
         return given, {}
-    features = subject.classifier._features
+    features = subject.classifier._fitted().features
     by_name = hasattr(given, "items") and not hasattr(given, "columns")
     by_name = by_name and all(isinstance(name, str) for name, _ in given.items())
     if features.counts and not by_name:
@@ -42,7 +42,7 @@ def _cells(subject: Subject, row: Any) -> dict[str, Any]:
     """A list, an array or a table of one row, by feature."""
     from pgmkit.classify.explain import as_table
 
-    features = subject.classifier._features
+    features = subject.classifier._fitted().features
     table = features.matched(read_table(as_table(row)), type(subject.classifier).__name__)
     _check_one(table.n_rows)
     names = set(features.names)

@@ -66,8 +66,8 @@ def plot_regions(
     Returns:
         The axes.
     """
-    if hasattr(classifier, "_check_fitted"):
-        classifier._check_fitted()
+    if hasattr(classifier, "_fitted"):
+        classifier._fitted()
     if not hasattr(classifier, "classes_") or not hasattr(classifier, "predict_proba"):
         raise InvalidTypeError(f"Decision regions need a fitted classifier, not a {type(classifier).__name__}.")
     check_number("resolution", resolution, least=2, whole=True)

@@ -60,8 +60,7 @@ class Subject:
 
 def subject_of(model: Any, member: int | None = None) -> Subject:
     """What there is to draw of a model, or of one member of an ensemble."""
-    if hasattr(model, "_check_fitted") and not isinstance(model, type):
-        model._check_fitted()
+    if hasattr(model, "_fitted") and not isinstance(model, type):
         return replace(subject_of(_member(model.networks_, member)), classifier=model, member=member or 0)
     if isinstance(model, list | tuple) and model and all(isinstance(item, DAG | BayesNet) for item in model):
         return subject_of(_member(model, member))

@@ -18,7 +18,7 @@ from pgmkit.fit.expectation import expected_statistics
 from pgmkit.inference.model import Model
 from pgmkit.inference.sampling import generator
 from pgmkit.progress import Bar, progress
-from pgmkit.variable import Array, State, Variable
+from pgmkit.variable import Array, Rng, State, Variable
 
 LATENT_RESTARTS = 4
 
@@ -184,9 +184,7 @@ def _log_prior(cpd: Any, estimator: Estimator, spreads: Mapping[str, Moments], b
     return float(xlogy(counts if base is None else counts + base.tables[cpd.scope], cpd.table).sum())
 
 
-def _start(
-    dag: DAG, data: Dataset, latent: list[Variable], estimator: Estimator, rng: np.random.Generator, attempt: int
-) -> list[CPD]:
+def _start(dag: DAG, data: Dataset, latent: list[Variable], estimator: Estimator, rng: Rng, attempt: int) -> list[CPD]:
     """A smoothed fit to the rows, with latent columns guessed and, after the first attempt, weights shaken."""
     # A column that is all gaps is latent too, and would otherwise start with all its states alike.
     blank = [v for name, v in data.variables.items() if name in data.gappy and data.missing(name).all()]
@@ -212,7 +210,7 @@ def _start(
     return smoothed.estimate(dag, filled.summarise(family_scopes(dag, filled)))
 
 
-def _guess(variable: Variable, data: Dataset, near: list[str], rng: np.random.Generator) -> Array:
+def _guess(variable: Variable, data: Dataset, near: list[str], rng: Rng) -> Array:
     """A latent column from those near it: a random projection, or the nearest of well-spread rows (k-means++)."""
     reals = [name for name in near if data.variables[name].continuous]
     spreads = np.sqrt(data.spreads(reals).variance[:, 0]) if reals else np.empty(0)

@@ -20,7 +20,7 @@ from pgmkit.inference.model import Axes
 from pgmkit.inference.order import best_order
 from pgmkit.inference.regressions import Regressions
 from pgmkit.inference.terms import Columns, Term
-from pgmkit.variable import Array
+from pgmkit.variable import Array, Rng
 
 
 @dataclass
@@ -145,7 +145,7 @@ class GaussianGroup(Term):
             block[0, 0] = spread**2 + np.einsum("ikr,ikr->kr", slopes, block[0, 1:])
         return found
 
-    def sample(self, cells: Cells, states: dict[int, Array], rows: Array, rng: np.random.Generator) -> dict[int, Array]:
+    def sample(self, cells: Cells, states: dict[int, Array], rows: Array, rng: Rng) -> dict[int, Array]:
         """One draw of every variable for each of `rows`, given the hidden discrete `states`."""
         at = (np.ravel_multi_index([states[v] for v in self.scope], self.shape) if self.scope else 0, rows)
         drawn: dict[int, Array] = {}

@@ -22,7 +22,7 @@ from pgmkit.inference.contraction import ROWS, SMALL, Contraction, log_of
 from pgmkit.inference.model import Axes
 from pgmkit.inference.order import HOPELESS, best_order
 from pgmkit.limits import check_cells
-from pgmkit.variable import Array
+from pgmkit.variable import Array, Rng
 
 TINY = 1e-250
 CALL = 3000  # nanoseconds of overhead for each step
@@ -219,7 +219,7 @@ class Plan:
         """The most joint states that `trace` chooses among in one step."""
         return max((math.prod(self.sizes[v] for v in step.dropped) for _, _, step in self.steps), default=1)
 
-    def trace(self, arrays: Arrays, rows: Array, rng: np.random.Generator | None) -> dict[int, Array]:
+    def trace(self, arrays: Arrays, rows: Array, rng: "Rng | None") -> dict[int, Array]:
         """States for each of `rows`, from log arrays: drawn with `rng`, else the maximised ones' best."""
         states = {ROWS: rows}
         for left, right, step in reversed(self.steps):

@@ -13,7 +13,7 @@ from pgmkit.inference.model import Model
 from pgmkit.inference.pieces import runs
 from pgmkit.inference.program import Question
 from pgmkit.limits import check_cells, row_blocks
-from pgmkit.variable import Array
+from pgmkit.variable import Array, Rng
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class LikelihoodWeighting:
         check_number("n_samples", self.n_samples, least=1, whole=True)
 
 
-def generator(seed: Any) -> np.random.Generator:
+def generator(seed: Any) -> Rng:
     """A generator from a seed, another generator, or None for fresh randomness."""
     try:
         return np.random.default_rng(seed)
@@ -35,7 +35,7 @@ def generator(seed: Any) -> np.random.Generator:
         raise InvalidValueError(f"The seed must be a whole number of at least 0, or None, not {seed!r}.") from None
 
 
-def sample(model: Model, case: Dataset, n_rows: int, rng: np.random.Generator) -> dict[int, Array]:
+def sample(model: Model, case: Dataset, n_rows: int, rng: Rng) -> dict[int, Array]:
     """Independent draws of every variable, given the one row of `case`."""
     drawn = _observed(model, case, n_rows)
     # The evidence's ancestors come from their exact posterior; all else then follows forward.
@@ -80,9 +80,7 @@ def _observed(model: Model, case: Dataset, n_rows: int) -> dict[int, Array]:
     return {model.ids[name]: case.column(name).repeat(n_rows) for name in case.names}
 
 
-def _forward(
-    model: Model, known: dict[int, Array], order: list[int], n_rows: int, rng: np.random.Generator
-) -> dict[int, Array]:
+def _forward(model: Model, known: dict[int, Array], order: list[int], n_rows: int, rng: Rng) -> dict[int, Array]:
     drawn = dict(known)
     for v in order:
         if v not in drawn:

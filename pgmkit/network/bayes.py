@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterable, Iterator, Mapping
+from operator import methodcaller
 from types import MappingProxyType
 from typing import Any
 
@@ -11,8 +12,8 @@ from pgmkit.cpd import CPD, LinearGaussianCPD, TabularCPD
 from pgmkit.dag import DAG
 from pgmkit.data import Dataset, Moments, Summary
 from pgmkit.data.dataset import as_source
-from pgmkit.data.infer import Columns, declared_types
-from pgmkit.data.stream import Stream, Typing, chunk_tables
+from pgmkit.data.infer import Columns, Typing
+from pgmkit.data.stream import Stream, chunk_tables
 from pgmkit.data.table import is_chunks
 from pgmkit.display import Layout, Printable
 from pgmkit.errors import InvalidTypeError, InvalidValueError, check_number, listing, suggestion, unknown
@@ -105,8 +106,8 @@ class BayesNet(Network, Printable):
         if checked_method(method) is not None:
             rows = em_rows(method, dag, data, weights, discrete, continuous)
             return cls.by_em(dag, rows, estimator, method)._declaring(declared)
-        scopes = [(*dag.parents(node), node) for node in dag]
-        source = as_source(data, weights, discrete, continuous, dag, summarise=lambda rows: rows.summarise(scopes))
+        summarise = methodcaller("summarise", [(*dag.parents(node), node) for node in dag])
+        source = as_source(data, weights, summarise, discrete=discrete, continuous=continuous, dag=dag)
         summary = source.summarise(family_scopes(dag, source))
         check_filled(summary.empty)
         return cls.from_statistics(dag, summary, estimator)._declaring(declared)
@@ -152,7 +153,7 @@ class BayesNet(Network, Printable):
         """
         if ess is not None:
             check_number("ess", ess, least=1e-9)
-        declared = dict.fromkeys(declared_types(self.dag.nodes, discrete, None)[0], False) | dict(self.declared)
+        declared = dict.fromkeys(Typing.of(self.dag.nodes, discrete).discrete, False) | dict(self.declared)
         if self.statistics is not None:
             seen = self.statistics if ess is None else self.statistics * (ess / self.statistics.total_weight)
         elif ess is None:
@@ -180,7 +181,7 @@ class BayesNet(Network, Printable):
                     "To learn without such a column, pass method=pgmkit.EM()."
                 )
             stream = stream.add(table, own)
-        return self.from_statistics(self.dag, stream.summary, estimator)._declaring(declared)
+        return self.from_statistics(self.dag, stream.settled().summary, estimator)._declaring(declared)
 
     def _declaring(self, declared: Mapping[str, bool]) -> "BayesNet":
         self.declared = {name: final for name, final in declared.items() if name in self and self[name].states}

@@ -7,9 +7,10 @@ import numpy as np
 
 from pgmkit.dag import DAG
 from pgmkit.data import Dataset
-from pgmkit.data.dataset import as_source, weighted_rows
+from pgmkit.data.dataset import as_source
 from pgmkit.data.infer import Columns
 from pgmkit.data.table import Labels, Table, is_chunks, is_dask, read_table, split_off
+from pgmkit.data.weights import weighted_rows
 from pgmkit.errors import InvalidTypeError, InvalidValueError, listing, suggestion
 from pgmkit.fit.em import EM
 from pgmkit.network.frames import encode_table
@@ -35,7 +36,7 @@ def declared_nodes(dag: DAG, discrete: Any) -> dict[str, bool]:
 def with_weights(data: Any, weights: Any) -> tuple[Table, Any]:
     """A table and its weights: a Dataset's own, a named column, or those given."""
     if isinstance(data, Dataset):
-        as_source(data, weights, None, None)
+        as_source(data, weights)
         return data.to_table(), data.weights
     return split_off(read_table(data), weights)
 

@@ -39,12 +39,10 @@ def learn(
         The DAG, or a list of them if the learner makes an ensemble.
     """
     learner = OrderSearch() if learner is None else learner
-    summarise = getattr(learner, "summarise", None)
+    summarise = partial(learner.summarise, target=target) if hasattr(learner, "summarise") else None
     if summarise is None:
         check_in_memory(data, learner)
-    source = as_source(
-        data, weights, discrete, continuous, None, target, summarise and partial(summarise, target=target)
-    )
+    source = as_source(data, weights, summarise, discrete=discrete, continuous=continuous, target=target)
     dags = run_learner(learner, source, target)
     return dags[0] if len(dags) == 1 else dags
 

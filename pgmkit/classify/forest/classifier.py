@@ -7,13 +7,15 @@ import numpy as np
 
 from pgmkit.classify.base import NetworkClassifier
 from pgmkit.classify.explain import Member
-from pgmkit.classify.features import Features, class_column, target_name, training_data
+from pgmkit.classify.features import Features
+from pgmkit.classify.fitted import Fitted
 from pgmkit.classify.forest.grove import Grove
 from pgmkit.classify.forest.pool import Pool
+from pgmkit.classify.training import class_column, target_name, training_data
 from pgmkit.data import Dataset
 from pgmkit.data.discretise import Discretisation
 from pgmkit.data.hygiene import check_row_counters
-from pgmkit.data.infer import Columns, declared_types
+from pgmkit.data.infer import Columns, Typing
 from pgmkit.data.table import Table, read_table
 from pgmkit.errors import InvalidTypeError, check_number, listing
 from pgmkit.inference.sampling import generator
@@ -42,8 +44,6 @@ class BayesForestClassifier(NetworkClassifier):
         temperature_: What the weighted mean of the members' log-posteriors is divided by.
     """
 
-    _model: Grove | Pool
-
     def __init__(
         self,
         n_draws: int = 20,
@@ -71,20 +71,18 @@ class BayesForestClassifier(NetworkClassifier):
         target = target_name(table, y, self.target, None)
         data = self._training_data(table._replace(read=cache(table.read)), y, target, sample_weight)
         grove = Grove.fit(data, target, self.n_draws, self.k, bool(self.gaussian), rng)
-        self._model = grove
-        variables = [axis.variable for axis in grove.grid.axes]
-        self._record(Features(table.names, table.named, variables, table.names), data.variables[target], y)
-        return self
+        features = Features(table.names, table.named, [axis.variable for axis in grove.grid.axes], table.names)
+        return self._install(Fitted(features, data.variables[target], grove, y))
 
     def _training_data(self, table: Table, y: Any, target: str, weights: Any) -> Dataset:
         """The labelled rows. Numbers stay numbers even where they have few values, since their order helps."""
-        labels, (states, _) = class_column(y, target, table.n_rows), declared_types(table.names, self.discrete, None)
-        numeric = [
+        labels, states = class_column(y, target, table.n_rows), Typing.of(table.names, self.discrete).discrete
+        numeric = {
             name
             for at, name in enumerate(table.names)
             if name not in states and (table.matrix is not None or isinstance(table.read(at), np.ndarray))
-        ]
-        data = training_data(table, labels, target, weights, self.discrete, numeric)
+        }
+        data = training_data(table, labels, target, weights, Typing(states, numeric))
         if data.schema.tallied:
             raise InvalidTypeError(
                 f"{listing(data.schema.tallied)} is a matrix of counts, which only BayesNetClassifier models."
@@ -94,8 +92,8 @@ class BayesForestClassifier(NetworkClassifier):
 
     @property
     def _pool(self) -> Pool:
-        self._check_fitted()
-        return self._model if isinstance(self._model, Pool) else self._model.pool
+        model: Grove | Pool = self._fitted().model
+        return model if isinstance(model, Pool) else model.pool
 
     @property
     def networks_(self) -> list[BayesNet]:
@@ -116,9 +114,6 @@ class BayesForestClassifier(NetworkClassifier):
     def temperature_(self) -> float:
         """Above 1 it makes the pooled probabilities less sure, and below 1 more."""
         return self._pool.temperature
-
-    def _log_scores(self, data: Dataset) -> Array:
-        return self._model.log_scores(data)
 
     def _members(self, data: Dataset) -> list[Member]:
         return self._pool.members(data)

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from pgmkit.classify import BayesForestClassifier, BayesNetClassifier, Discretisation
+from pgmkit.classify.ensemble import Ensemble
 from pgmkit.classify.features import Features
+from pgmkit.classify.fitted import Fitted
 from pgmkit.classify.forest.pool import Pool
 from pgmkit.errors import InvalidTypeError, InvalidValueError
 from pgmkit.formats.jsontree import field, items, nth, quantity
@@ -28,14 +30,13 @@ def write(classifier: Any, encoder: Encoder) -> Tree:
             f"Only networks and pgmkit's own classifiers can be saved, not a {kind}. "
             "Save the pgmkit classifier or the networks inside it, or pickle it."
         )
-    classifier._check_fitted()
-    dtype = classifier.classes_.dtype
+    features, dtype = classifier._fitted().features, classifier.classes_.dtype
     tree = {
         "model": kind,
         "options": {key: encoder.value(value, key) for key, value in classifier.get_params(deep=False).items()},
         "target": classifier.target_,
         "class_type": "str" if dtype.kind == "U" else dtype.name if dtype.name in _CLASS_TYPES else None,
-        "features": _write_features(classifier._features),
+        "features": _write_features(features),
         "networks": write_networks(classifier.networks_, encoder),
     }
     if isinstance(classifier, BayesForestClassifier):
@@ -57,15 +58,14 @@ def read(kind: str, tree: Tree, decoder: Decoder) -> Any:
         raise InvalidValueError(f"A classifier needs networks that agree on the states of {target!r}.")
     labels = np.empty(0, _CLASS_TYPES.get(str(tree.get("class_type")), "O"))
     if isinstance(classifier, BayesForestClassifier):
-        classifier._model = _read_pool(field(tree, "pool", dict), target, networks, decoder)
+        pool = _read_pool(field(tree, "pool", dict), target, networks, decoder)
         inputs = list(map(decoder.variable, items(tree["pool"], "inputs", dict, "The pool")))
         features = _read_features(field(tree, "features", dict), inputs)
-        built("The classes", classifier._record, features, variable, labels)
-        return classifier
+        return classifier._install(built("The classes", Fitted, features, variable, pool, labels))
     features, summary = _read_features(field(tree, "features", dict)), None
     if "statistics" in tree:
         summary = read_summary(field(tree, "statistics", dict), decoder, _variables(networks))
-    return built("The classifier", classifier._install, networks, features, target, labels, summary)
+    return classifier._install(built("The classifier", Ensemble(target, networks, summary).fitted, features, labels))
 
 
 def _variables(networks: Sequence[BayesNet]) -> dict[str, Variable]:
@@ -103,7 +103,7 @@ def _write_pool(forest: BayesForestClassifier, encoder: Encoder) -> Tree:
     distinct = {id(cuts): cuts for cuts in forest.discretisations_}
     numbers = {key: number for number, key in enumerate(distinct)}
     return {
-        "inputs": list(map(encoder.variable, forest._features.variables)),
+        "inputs": list(map(encoder.variable, forest._fitted().features.variables)),
         "weights": forest.weights_.tolist(),
         "temperature": float(forest.temperature_),
         "discretisations": list(map(_write_cuts, distinct.values())),

@@ -1,10 +1,13 @@
-"""An ensemble whose joint is the mean of its networks' joints, as AODE's is."""
+"""One network, or several whose joints are averaged, as AODE's are."""
 
 from collections.abc import Iterable, Sequence
-from itertools import accumulate
+from itertools import accumulate, chain
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from pgmkit.classify.features import Features
+from pgmkit.classify.fitted import Fitted
 from pgmkit.data import Dataset, Source, Summary
 from pgmkit.data.source import Scope
 from pgmkit.inference.batch import log_joint
@@ -13,6 +16,32 @@ from pgmkit.network import BayesNet
 from pgmkit.variable import Array
 
 _HELD_CELLS = 1 << 21
+
+
+class Ensemble(NamedTuple):
+    """The networks, and the statistics from which further batches learn their graphs again, unless those are kept."""
+
+    target: str
+    networks: list[BayesNet]
+    summary: Summary | None = None
+
+    def fitted(self, columns: Features, y: Any) -> Fitted:
+        """The fit that reads, of these columns, the ones that can sway the class."""
+        first = self.networks[0]
+        linked = set(chain.from_iterable(chain.from_iterable(net.dag.arcs for net in self.networks))) - {self.target}
+        variables = [cpd.variable for name, cpd in zip(first, first.cpds, strict=True) if name in linked]
+        required = columns.names if columns.counts else filter(set(first).__contains__, columns.names)
+        features = Features(columns.names, columns.named, variables, required, columns.discretisation, columns.counts)
+        return Fitted(features, first[self.target].variable, self, y)
+
+    def log_scores(self, data: Dataset) -> Array:
+        """The log of the joints' sum, as classes x rows, up to a constant for each row."""
+        held: list[Array] = []
+        for count, net in enumerate(self.networks, 1):
+            held.append(log_joint(net.model, data, net.model.ids[self.target], conditional=len(self.networks) == 1))
+            if len(held) > 1 and (count == len(self.networks) or len(held) * held[0].size > _HELD_CELLS):
+                held = [_log_sum(held)]
+        return held[0]
 
 
 def member_statistics(data: Source, scopes: Sequence[Sequence[Scope]], target: str) -> list[Summary]:
@@ -40,16 +69,6 @@ def _from_pairs(data: Dataset, scopes: Iterable[Scope], target: str) -> dict[Sco
     counts = data.pair_counts(tuple(sizes), tuple(sizes), target)
     spans = {name: slice(start, start + sizes[name]) for name, start in starts.items()}
     return {(target, a, b): counts[:, spans[a], spans[b]].copy() for _, a, b in triples}
-
-
-def log_mixture(networks: Sequence[BayesNet], data: Dataset, target: str) -> Array:
-    """The log of the joints' sum, as classes x rows, up to a constant for each row."""
-    held: list[Array] = []
-    for count, net in enumerate(networks, 1):
-        held.append(log_joint(net.model, data, net.model.ids[target], conditional=len(networks) == 1))
-        if len(held) > 1 and (count == len(networks) or len(held) * held[0].size > _HELD_CELLS):
-            held = [_log_sum(held)]
-    return held[0]
 
 
 def _log_sum(logs: list[Array]) -> Array:
