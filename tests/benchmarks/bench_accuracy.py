@@ -5,6 +5,7 @@ WEKA_EXAMPLES may name the folder of Weka's example files, which adds four sets 
 
 import importlib.util
 import os
+import tempfile
 import time
 import warnings
 from functools import partial
@@ -20,7 +21,7 @@ from sklearn.naive_bayes import MultinomialNB
 from threadpoolctl import threadpool_limits
 
 import pgmkit as pk
-from tests.benchmarks.harness import heading, report
+from tests.benchmarks.harness import heading, report, seconds
 from tests.shared import SHARED, UCI, network_path, read_uci
 
 FORESTS = {
@@ -42,7 +43,7 @@ PEERS = {"random_forest": "Random forest", "weka_tan": "Weka TAN", "weka_aode": 
 
 def cross_validated(make, X, y, folds):
     """Accuracy, log-loss, and the seconds that fitting and predicting took. A peer's encoding is not timed."""
-    hits, losses, seconds = [], [], 0.0
+    hits, losses, spent = [], [], 0.0
     for fold in range(5):
         model, train, test = make(), X[folds != fold], X[folds == fold]
         if isinstance(model, RandomForestClassifier):
@@ -51,11 +52,11 @@ def cross_validated(make, X, y, folds):
         labels = np.asarray(y)
         start = time.perf_counter()
         found = model.fit(train, labels[folds != fold]).predict_proba(test)
-        seconds += time.perf_counter() - start
+        spent += time.perf_counter() - start
         truth = model.classes_ == labels[folds == fold, None]
         hits.extend(truth[np.arange(len(found)), found.argmax(axis=1)])
         losses.extend(-np.log(np.maximum((found * truth).sum(axis=1), 1e-6)))
-    return np.mean(hits), np.mean(losses), seconds
+    return np.mean(hits), np.mean(losses), spent
 
 
 def scores_of(models, sets):
@@ -94,13 +95,13 @@ def other_sets():
 def accuracy():
     """Print the tables, and return the two forests' seconds for each UCI set."""
     scores = scores_of(FORESTS | SINGLE, {name: read_uci(name) for name in UCI})
-    seconds = {name: [scores[model][name][2] for model in FORESTS] for name in UCI}
+    spent = {name: [scores[model][name][2] for model in FORESTS] for name in UCI}
     for row in pd.read_csv(SHARED / "uci/peers.tsv", sep="\t").itertuples():
         if row.model in PEERS:
             scores.setdefault(PEERS[row.model], {})[row.dataset] = row.accuracy, row.log_loss
     print_scores("UCI", scores)
     print_scores("Other sets", scores_of(FORESTS | SINGLE, dict(other_sets())))
-    return seconds
+    return spent
 
 
 def priors():
@@ -123,8 +124,15 @@ def speed():
     y, X = codes.pop("BP").to_numpy(), np.ascontiguousarray(codes)
     ours, theirs = (both_steps(make(), X, y) for make in FORESTS.values())
     report("Forest, alarm 100k: fit and predict", ours, {"scikit-learn": theirs})
-    ours, theirs = (partial(make().fit(X[:5000], y[:5000]).predict_proba, X[:1]) for make in FORESTS.values())
-    report("Forest, alarm 5k: predict one row", ours, {"scikit-learn": theirs})
+    fitted, theirs = (make().fit(X[:5000], y[:5000]) for make in FORESTS.values())
+    with tempfile.TemporaryDirectory() as folder:
+        pk.save(fitted, path := Path(folder, "forest.json"))
+        report("Forest, alarm 5k: load JSON and predict one row", lambda: pk.load(path).predict_proba(X[:1]))
+        loaded = pk.load(path)
+    for work, rows in [("one row", X[:1]), ("100k rows", X)]:
+        peers = {"scikit-learn": seconds(partial(theirs.predict_proba, rows))}
+        for kind, model in [("Forest", fitted), ("Loaded forest", loaded)]:
+            report(f"{kind}, alarm 5k: predict {work}", partial(model.predict_proba, rows), peers)
     peers = {}
     if importlib.util.find_spec("skbn"):
         from skbn import AnDE
@@ -145,11 +153,11 @@ def speed():
 def run():
     with threadpool_limits(1), warnings.catch_warnings():
         warnings.simplefilter("ignore", pk.PgmkitWarning)
-        seconds = accuracy()
+        spent = accuracy()
         priors()
         heading("Classifiers, on one thread")
-        ours, theirs = np.sum(list(seconds.values()), axis=0)
+        ours, theirs = np.sum(list(spent.values()), axis=0)
         report("Forest, all UCI folds: fit and predict", ours, {"scikit-learn": theirs}, 2)
-        worst = min(seconds, key=lambda name: seconds[name][1] / seconds[name][0])
-        report(f"Forest, its worst set ({worst})", seconds[worst][0], {"scikit-learn": seconds[worst][1]})
+        worst = min(spent, key=lambda name: spent[name][1] / spent[name][0])
+        report(f"Forest, its worst set ({worst})", spent[worst][0], {"scikit-learn": spent[worst][1]})
         speed()

@@ -1,3 +1,4 @@
+import json
 import pickle
 
 import numpy as np
@@ -24,6 +25,17 @@ def members(clf):
     return zip(clf.networks_, clf.discretisations_, clf.weights_, strict=True)
 
 
+@pytest.fixture
+def reloaded(tmp_path):
+    def through_a_file(clf, edit=lambda tree: None):
+        pk.save(clf, path := tmp_path / "forest.json")
+        edit(tree := json.loads(path.read_text()))
+        path.write_text(json.dumps(tree))
+        return pk.load(path)
+
+    return through_a_file
+
+
 def pooled(clf, X):
     """The documented formula, through the members' public methods."""
     total = 0
@@ -36,14 +48,33 @@ def pooled(clf, X):
 
 
 @pytest.mark.parametrize("fit_with_gaps", [False, True])
-def test_it_predicts_the_pool_of_its_members_posteriors(fit_with_gaps, mixed, gappy):
+def test_fitted_or_loaded_it_predicts_the_pool_of_its_members_posteriors(fit_with_gaps, mixed, gappy, reloaded):
     X, y = mixed
     clf = forest().fit(gappy.assign(u=X.u, v=X.v) if fit_with_gaps else X, y.astype(pd.CategoricalDtype(y.unique())))
     assert {net.model.discrete for net in clf.networks_} == {True, False}
     assert clf.weights_.sum() == pytest.approx(1)
     rows = pd.concat([X, gappy, X[:1].mask(X[:1].notna())])
-    for table in (rows, X.assign(u=np.nan, n=np.nan)):
-        np.testing.assert_allclose(clf.predict_proba(table), pooled(clf, table), atol=1e-10)
+    cuts = [cut for own in clf.discretisations_ for cut in own.cuts.get("u", ())]
+    loaded = reloaded(clf)
+    for table in (rows, X.assign(u=np.nan, n=np.nan), X[: len(cuts)].assign(u=cuts)):
+        for model in (clf, loaded):
+            np.testing.assert_allclose(model.predict_proba(table), pooled(clf, table), atol=1e-10)
+    assert loaded.predict_proba(X[:0]).shape == (0, 3)
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda tree: [cuts["gap_states"].clear() for cuts in tree["pool"]["discretisations"]],
+        lambda tree: [points.pop() for cuts in tree["pool"]["discretisations"] for points in cuts["cuts"].values()],
+        lambda tree: [entry.get("states", []).reverse() for entry in tree["pool"]["inputs"]],
+        lambda tree: [net["nodes"].reverse() for net in tree["networks"] if "parameters" in net["nodes"][-1]],
+        lambda tree: tree["pool"]["inputs"].clear(),
+    ],
+)
+def test_members_that_do_not_match_their_file_are_refused(edit, mixed, reloaded):
+    with pytest.raises(pk.PgmkitError, match="not as a forest fits it"):
+        reloaded(forest().fit(*mixed), edit).predict_proba(mixed[0])
 
 
 def test_a_member_is_what_generic_fitting_gives_and_can_be_asked_and_drawn(mixed, gappy):
@@ -71,7 +102,7 @@ def parts(mixed):
 def test_the_tables_leave_one_out_equals_refitting(parts):
     _, grid, rows = parts
     draws = Draws.of(grid, rows, 2, 3, np.random.default_rng(0))
-    codes = draws.codes(rows.codes, grid.starts)
+    codes = grid.states(rows.codes, draws.coarse)
     frame = pd.DataFrame(codes.T).astype("category").assign(y=rows.classes)
     assert draws.depths.max() >= 2
     for rung in ladder.rungs(grid, rows, draws):
@@ -90,16 +121,16 @@ def test_the_gaussians_leave_one_out_equals_refitting(parts, monkeypatch):
     data, grid, rows = parts
     # The ridge is relative to the columns' spreads, which are not refitted, so it is taken away here.
     monkeypatch.setattr(gaussians, "SHAPES", [(share, 0, 1e-9, 0) for share in (0, 0.3, 1)])
-    merit = np.ones(len(grid.axes))
-    found = [logs for _, logs in gaussians.gaussians(data, grid, rows, merit)]
+    merit, root = np.ones(len(grid.axes)), pk.TabularCPD("y", data.variables["y"].states, [0.2, 0.3, 0.5])
+    found = [logs for _, logs in gaussians.gaussians(data, root, grid, rows, merit)]
     for row, position in enumerate(rows.positions[:8]):
         rest = data.take(np.arange(60))
         rest.weights[position] *= 1 - rows.removed[row] / rows.weights[row]
         rest = rest.take(np.flatnonzero(rest.weights))
         for logs, (member, _) in zip(
-            found, gaussians.gaussians(rest, grid, Rows.of(rest, "y", grid, 8), merit), strict=True
+            found, gaussians.gaussians(rest, root, grid, Rows.of(rest, "y", grid, 8), merit), strict=True
         ):
-            expected = member.log_densities(data.take(np.array([position])))[:, 0]
+            expected = member.log_joints(data.take(np.array([position])))[:, 0]
             assert log_softmax(logs[:, row]) == pytest.approx(log_softmax(expected), abs=1e-5)
 
 
@@ -190,10 +221,11 @@ def test_noise_gives_about_the_classes_shares():
         ({"a": [1, 1, 1]}, [7, 7, 7]),
     ],
 )
-def test_tiny_tables_are_learned(X, y):
+def test_tiny_tables_are_learned(X, y, reloaded):
     clf = forest().fit(X, y)
     assert clf.predict(X).tolist() == y
-    np.testing.assert_allclose(clf.predict_proba(X), pooled(clf, X))
+    for model in (clf, reloaded(clf)):
+        np.testing.assert_allclose(model.predict_proba(X), pooled(clf, X))
 
 
 def test_unlabelled_rows_unseen_states_and_far_outliers(mixed):

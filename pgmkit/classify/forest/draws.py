@@ -6,7 +6,7 @@ import numpy as np
 
 from pgmkit.classify.forest.grid import Axis, Grid, Rows
 from pgmkit.data import Dataset
-from pgmkit.data.discretise import MDL, Discretisation, nearest_boundaries
+from pgmkit.data.discretise import MDL, nearest_boundaries
 from pgmkit.data.encode import Cells, Schema
 from pgmkit.limits import get_memory_limit
 from pgmkit.structure.weights import arc_weights, class_weights
@@ -67,22 +67,6 @@ class Draws:
         affordable = (sizes[:, None] * sizes[families].cumprod(axis=1, dtype=float) <= allowed).sum(axis=1)
         coarse = np.hstack(states).astype(np.min_scalar_type(-sizes.max() - 1))
         return cls(coarse, sizes, ranks.ravel(), families, np.minimum(counts.ravel(), affordable), merit)
-
-    def codes(self, grid_codes: Array, starts: Array, draws: slice = slice(None)) -> Array:
-        """Some draws' families x rows, from the grid's features x rows."""
-        coarse = self.coarse[draws]
-        if grid_codes.size < 1 << 20:
-            return coarse.take(grid_codes + starts[:-1, None], axis=1).reshape(len(coarse) * len(grid_codes), -1)
-        return np.array([own[at:].take(codes) for own in coarse for at, codes in zip(starts, grid_codes, strict=False)])
-
-    def discretisation(self, grid: Grid, draw: int) -> Discretisation:
-        """One draw's cut points. Every feature has a state for gaps."""
-        cuts = {
-            axis.variable.name: axis.edges[np.diff(states[: axis.filled]) > 0].tolist()
-            for axis, states in zip(grid.axes, np.split(self.coarse[draw], grid.starts[1:-1]), strict=True)
-            if axis.edges is not None
-        }
-        return Discretisation(cuts, [axis.variable.name for axis in grid.axes])
 
 
 def _states(axis: Axis, tallies: Array, bins: Array, rng: np.random.Generator) -> Array:

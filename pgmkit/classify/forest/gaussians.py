@@ -10,27 +10,39 @@ from dataclasses import dataclass
 import numpy as np
 
 from pgmkit.classify.forest.grid import Grid, Rows
-from pgmkit.cpd import LinearGaussianCPD
+from pgmkit.cpd import LinearGaussianCPD, TabularCPD
 from pgmkit.data import Dataset
 from pgmkit.limits import row_blocks
+from pgmkit.network import BayesNet
 from pgmkit.variable import Array, Variable
 
 MOST_FEATURES = 64
 MOST_GAPS = 0.1  # fitting puts a column's mean in its gaps, which only a few of them leave harmless
 # The share of the other classes' rows, a further share in rows for each feature, and the ridge in rows and by row.
 SHAPES = ((1.0, 0.0, 1.0, 0.0), (0.0, 1.0, 1.0, 0.01), (0.0, 0.1, 0.3, 0.0))
+SOFTNESS, FARTHEST = 3.0, 100.0
+
+
+def softened(logs: Array) -> Array:
+    """Log-scores (classes x rows) whose distance d below the best, at most 100, has become 3 log(1 + d / 3).
+
+    A Gaussian's log-odds grow with the square of an outlier, and would otherwise outvote all other members.
+    """
+    logs = np.fmax(logs, -1e300)  # a square may have overflowed
+    return np.asarray(-SOFTNESS * np.log1p(np.minimum(logs.max(axis=0) - logs, FARTHEST) / SOFTNESS))
 
 
 @dataclass(frozen=True)
 class Gaussian:
     """One member. `whitening[c] @ (x - means[c])` is standard normal in class c, and is lower triangular."""
 
+    root: TabularCPD
     names: tuple[str, ...]
     means: Array
     whitening: Array
 
     @np.errstate(over="ignore", invalid="ignore")
-    def log_densities(self, data: Dataset) -> Array:
+    def log_joints(self, data: Dataset) -> Array:
         """Classes x rows, up to a constant for each row. Gaps are integrated out."""
         values = np.array([data.column(name) for name in self.names])
         gaps = np.isnan(values)
@@ -44,7 +56,8 @@ class Gaussian:
                 found[:, rows] = np.einsum("cdn,cdn->cn", white, white)
                 if count:
                     found[:, rows] += self._integrated(white, np.nonzero(gaps[:, rows].T)[1].reshape(-1, count))
-        return np.asarray(np.log(np.einsum("cii->ci", self.whitening)).sum(axis=1)[:, None] - found / 2)
+        peaks = np.log(self.root.table) + np.log(np.einsum("cii->ci", self.whitening)).sum(axis=1)
+        return np.asarray(peaks[:, None] - found / 2)
 
     def _integrated(self, white: Array, missing: Array) -> Array:
         """What integrating over the `missing` features (rows x gaps) adds to the squared distance, by Schur."""
@@ -57,20 +70,22 @@ class Gaussian:
         explained = (pull * np.linalg.solve(precision, pull)).sum(axis=2).reshape(len(pull), -1)
         return np.asarray(np.linalg.slogdet(precision)[1] - explained)
 
-    def cpds(self, target: Variable) -> list[LinearGaussianCPD]:
+    def network(self) -> BayesNet:
         """Each feature's regression on those before it, for each class."""
-        variables, cpds = tuple(map(Variable, self.names)), []
+        target, variables, cpds = self.root.variable, tuple(map(Variable, self.names)), []
         for at, variable in enumerate(variables):
             precision = self.whitening[:, at, at]
             slopes = -self.whitening[:, at, :at] / precision[:, None]
             intercept = self.means[:, at] - (slopes * self.means[:, :at]).sum(axis=1)
             parameters = np.column_stack([intercept, slopes, precision**-2.0])
             cpds.append(LinearGaussianCPD.unchecked(variable, (target, *variables[:at]), parameters))
-        return cpds
+        return BayesNet([self.root, *cpds])
 
 
-def gaussians(data: Dataset, grid: Grid, rows: Rows, merit: Array) -> Iterator[tuple[Gaussian, Array]]:
-    """Each member, with its leave-one-out log-densities as classes x held-out rows."""
+def gaussians(
+    data: Dataset, root: TabularCPD, grid: Grid, rows: Rows, merit: Array
+) -> Iterator[tuple[Gaussian, Array]]:
+    """Each member, with its leave-one-out log-joints as classes x held-out rows."""
     names = _numeric(data, grid, rows, merit)
     if not names:
         return
@@ -105,9 +120,9 @@ def gaussians(data: Dataset, grid: Grid, rows: Rows, merit: Array) -> Iterator[t
         distance += part * stretch * np.einsum("cdn,cdn->cn", white, moved) ** 2 / left
         distance *= np.where(is_own, stretch**2, 1)
         kept = np.maximum(count[:, None] - part, ridge)
-        logs = np.log(np.einsum("cii->ci", inverse)).sum(axis=1)[:, None]
-        logs = logs - (kept * distance + np.log(left) - len(names) * np.log(kept)) / 2
-        yield Gaussian(names, centre + means * scale, inverse * np.sqrt(count)[:, None, None] / scale), logs
+        peaks = np.log(root.table) + np.log(np.einsum("cii->ci", inverse)).sum(axis=1)
+        logs = peaks[:, None] - (kept * distance + np.log(left) - len(names) * np.log(kept)) / 2
+        yield Gaussian(root, names, centre + means * scale, inverse * np.sqrt(count)[:, None, None] / scale), logs
 
 
 def _numeric(data: Dataset, grid: Grid, rows: Rows, merit: Array) -> tuple[str, ...]:

@@ -1,6 +1,6 @@
 """The fine intervals from which every draw takes its cut points, and the training rows on them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pgmkit.data import Dataset
-from pgmkit.data.discretise import GAP, interval_codes, midpoints, nearest_boundaries
+from pgmkit.data.discretise import GAP, Discretisation, interval_codes, midpoints, nearest_boundaries
 from pgmkit.variable import Array, Variable
 
 FINE_BINS = 255
@@ -60,6 +60,21 @@ class Grid:
             axes.append(axis._replace(gap=variable.positions.get(GAP, axis.filled if gaps.any() else -1)))
         return cls(tuple(axes))
 
+    @classmethod
+    def spanning(cls, variables: Iterable[Variable], draws: Sequence[Discretisation]) -> tuple["Grid", Array]:
+        """The grid of all the draws' cut points, with a code for every gap, and draws x codes: each code's state."""
+        axes, states = [], [np.empty((len(draws), 0), int)]
+        for variable in variables:
+            cuts = [draw.cuts.get(variable.name, ()) for draw in draws]
+            axis = Axis(variable, np.unique(np.concatenate(cuts)) if variable.continuous else None, -1)
+            axes.append(axis := axis._replace(gap=variable.positions.get(GAP, axis.filled)))
+            if axis.edges is None:
+                states.append(np.tile(np.arange(axis.size), (len(draws), 1)))
+            else:
+                states.append(np.array([[*np.searchsorted(own, axis.edges), len(own), len(own) + 1] for own in cuts]))
+        coarse = np.hstack(states)
+        return cls(tuple(axes)), coarse.astype(np.min_scalar_type(-coarse.max(initial=0) - 1))
+
     @cached_property
     def starts(self) -> Array:
         """Where each feature's codes start when all are numbered end to end, and then their total."""
@@ -75,6 +90,21 @@ class Grid:
             if gap >= 0 and variable.name in data.gappy:
                 codes[codes < 0] = gap
         return found
+
+    def states(self, codes: Array, coarse: Array) -> Array:
+        """Families x rows, from the codes as features x rows and each code's state as draws x codes."""
+        if codes.size < 1 << 20:
+            return coarse.take(codes + self.starts[:-1, None], axis=1).reshape(-1, codes.shape[1])
+        return np.array([own[at:].take(row) for own in coarse for at, row in zip(self.starts, codes, strict=False)])
+
+    def discretisation(self, states: Array) -> Discretisation:
+        """The cut points that put the codes in these states. Every feature has a state for gaps."""
+        cuts = {
+            axis.variable.name: axis.edges[np.diff(own[: axis.filled]) > 0].tolist()
+            for axis, own in zip(self.axes, np.split(states, self.starts[1:-1]), strict=True)
+            if axis.edges is not None
+        }
+        return Discretisation(cuts, [axis.variable.name for axis in self.axes])
 
 
 @dataclass(frozen=True)

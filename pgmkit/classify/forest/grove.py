@@ -1,4 +1,4 @@
-"""A fitted forest in compact form: it predicts by stacked look-ups, and builds its `Pool` on demand."""
+"""A fitted forest in compact form: it predicts by its `Stack`, and builds its `Pool` on demand."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from pgmkit.classify.forest.draws import Draws
-from pgmkit.classify.forest.gaussians import MOST_FEATURES, Gaussian, gaussians
+from pgmkit.classify.forest.gaussians import MOST_FEATURES, gaussians, softened
 from pgmkit.classify.forest.grid import Grid, Rows
 from pgmkit.classify.forest.ladder import PRIOR
-from pgmkit.classify.forest.pool import Pool, softened
+from pgmkit.classify.forest.pool import Pool
+from pgmkit.classify.forest.stack import Stack
 from pgmkit.classify.forest.tables import Tables
 from pgmkit.classify.forest.weighing import prefix_lengths, weigh
 from pgmkit.cpd import TabularCPD
@@ -31,8 +32,8 @@ class Grove:
     root: TabularCPD
     root_weight: float
     grid: Grid
+    stack: Stack
     tables: Tables | None = None
-    gaussians: tuple[tuple[Gaussian, float], ...] = ()
 
     @classmethod
     def fit(cls, data: Dataset, target: str, n_draws: int, k: int, gaussian: bool, rng: np.random.Generator) -> "Grove":
@@ -41,31 +42,27 @@ class Grove:
         n_classes, n_features = len(variable.states), len(grid.axes)
         rows = Rows.of(data, target, grid, int(np.clip(HELD_CELLS // n_classes, 300, MOST_HELD)))
         root = TabularCPD.unchecked(variable, (), normalised(rows.totals, PRIOR))
+        prior = np.log(root.table)
         if not n_features or n_classes == 1:
-            return cls(root, 1.0, grid)
+            return cls(root, 1.0, grid, Stack(prior))
         n_shapes = min(k + 1, n_features) * len(prefix_lengths(n_features))
         cells = n_classes * (n_draws * grid.starts[-1] / 2 + 2 * n_shapes * len(rows.removed))
         n_reals = min(len(data.schema.continuous), MOST_FEATURES) * gaussian
         cells += 3 * n_classes * n_reals * (len(rows.removed) + 2 * n_reals)
         check_cells(cells, f"A forest of {n_draws:,} draws for {n_classes:,} classes", "Use fewer draws or classes.")
         draws = Draws.of(grid, rows, n_draws, k, rng)
-        smooth = list(gaussians(data, grid, rows, draws.merit)) if gaussian else []
-        prior = np.log(root.table)[:, None].repeat(len(rows.removed), axis=1)
-        others = np.array([prior, *(softened(logs + prior) for _, logs in smooth)])
+        smooth = list(gaussians(data, root, grid, rows, draws.merit)) if gaussian else []
+        others = np.array([np.tile(prior[:, None], len(rows.removed)), *(softened(logs) for _, logs in smooth)])
         ladder, shapes, (root_weight, *weights) = weigh(grid, rows, draws, others, rng)
-        tables = Tables.of(draws, ladder, shapes, rows.tallies.sum(axis=1)) if shapes.includes.any() else None
+        tables = Tables.of(grid, draws, ladder, shapes, rows.tallies.sum(axis=1)) if shapes.includes.any() else None
         kept = tuple((member, weight) for (member, _), weight in zip(smooth, weights, strict=True) if weight)
-        return cls(root, root_weight if root_weight or tables or kept else 1.0, grid, tables, kept)
+        root_weight = root_weight if root_weight or tables or kept else 1.0
+        stack = Stack(root_weight * prior, tables.lookup() if tables else None, kept)
+        return cls(root, root_weight, grid, stack, tables)
 
     def log_scores(self, data: Dataset) -> Array:
-        """What `pool.log_scores` gives, without building the networks."""
-        prior = np.log(self.root.table)[:, None]
-        total = np.tile(self.root_weight * prior, len(data))
-        if self.tables is not None:
-            total += self.tables.log_scores(self.grid.codes(data), self.grid.starts)
-        for member, weight in self.gaussians:
-            total += weight * softened(member.log_densities(data) + prior)
-        return total
+        """Classes x rows, up to a constant for each row."""
+        return self.stack.log_scores(data)
 
     @cached_property
     def pool(self) -> Pool:
@@ -75,9 +72,9 @@ class Grove:
             # Each network brings the classes' shares, which are flattened where that would count them too often.
             counted = self.tables.shapes.weights.sum() * len(self.tables.draws.coarse)
             shares = normalised(self.root.table ** min(self.root_weight / counted, 1), None)
-            found = self.tables.networks(self.grid, TabularCPD.unchecked(self.root.variable, (), shares))
-        for member, weight in self.gaussians:
-            found.append((BayesNet([self.root, *member.cpds(self.root.variable)]), Discretisation(), weight))
+            found = self.tables.networks(TabularCPD.unchecked(self.root.variable, (), shares))
+        for member, weight in self.stack.gaussians:
+            found.append((member.network(), Discretisation(), weight))
         if self.root_weight > counted:
             found.append((BayesNet([self.root]), Discretisation(), self.root_weight - counted))
         networks, cuts, weights = zip(*sorted(found, key=lambda entry: (len(entry[0]) == 1, -entry[2])), strict=True)

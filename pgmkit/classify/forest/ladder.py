@@ -47,7 +47,7 @@ def rungs(grid: Grid, rows: Rows, draws: Draws) -> Iterator[Rung]:
     step = max(batch // n_features, 1)
     weights = None if (rows.weights == 1).all() else np.tile(rows.weights, min(batch, len(draws.sizes)))
     for draw in range(0, len(draws.coarse), step):
-        codes = draws.codes(rows.codes, grid.starts, slice(draw, draw + step))
+        codes = grid.states(rows.codes, draws.coarse[draw : draw + step])
         first = draw * n_features
         for families in np.array_split(np.arange(first, first + len(codes)), -(-len(codes) // batch)):
             deepest_first = families[np.argsort(-draws.depths[families], kind="stable")]

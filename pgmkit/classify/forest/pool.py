@@ -1,31 +1,27 @@
 """What a forest is: ordinary networks, the states that each sees, and how their posteriors are pooled."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cache
+from itertools import zip_longest
+from typing import Any
 
 import numpy as np
 
 from pgmkit.classify.explain import Member
+from pgmkit.classify.forest.gaussians import Gaussian, softened
+from pgmkit.classify.forest.grid import Grid
+from pgmkit.classify.forest.stack import Lookup, Stack
+from pgmkit.cpd import LinearGaussianCPD, TabularCPD
 from pgmkit.data import Dataset
 from pgmkit.data.discretise import Discretisation
+from pgmkit.errors import InvalidValueError
 from pgmkit.network import BayesNet
 from pgmkit.network.frames import encode_table
-from pgmkit.variable import Array
-
-SOFTNESS, FARTHEST = 3.0, 100.0
+from pgmkit.variable import Array, Variable
 
 
-def softened(logs: Array) -> Array:
-    """Log-scores (classes x rows) whose distance d below the best, at most 100, has become 3 log(1 + d / 3).
-
-    A Gaussian's log-odds grow with the square of an outlier, and would otherwise outvote all other members.
-    """
-    logs = np.fmax(logs, -1e300)  # a square may have overflowed
-    return np.asarray(-SOFTNESS * np.log1p(np.minimum(logs.max(axis=0) - logs, FARTHEST) / SOFTNESS))
-
-
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Pool:
     """A class's log-score is the weighted mean of the networks' log-posteriors, over the temperature.
 
@@ -37,14 +33,13 @@ class Pool:
     discretisations: Sequence[Discretisation]
     weights: Sequence[float]
     temperature: float
+    _stack: Stack | None = field(default=None, init=False, repr=False)
 
     def log_scores(self, data: Dataset) -> Array:
-        """Classes x rows, up to a constant for each row."""
-        total = np.zeros((len(self.networks[0][self.target].states), len(data)))
-        for member in self.members(data):
-            logs = member.log_scores(self.target)
-            total += (logs if member.link is None else member.link(logs)) * (member.weight or 0)
-        return total
+        """Classes x rows, up to a constant for each row. Every call's rows have the same variables."""
+        if self._stack is None:
+            self._stack = self._stacked(data.variables)
+        return self._stack.log_scores(data)
 
     def members(self, data: Dataset) -> list[Member]:
         """Each network with the rows as it sees them."""
@@ -56,3 +51,62 @@ class Pool:
             rows = encode_table(net.model, tables[id(cuts)], self.target)
             members.append(Member(net, rows, weight / self.temperature, None if net.model.discrete else softened))
         return members
+
+    @np.errstate(divide="ignore")
+    def _stacked(self, inputs: Mapping[str, Variable]) -> Stack:
+        """The members as a stack, with each table that several share taken once."""
+        target, gaussians = self.networks[0][self.target].variable, []
+        draws: dict[int, tuple[Discretisation, dict[Any, float]]] = {}
+        for net, cuts, weight in zip(self.networks, self.discretisations, self.weights, strict=True):
+            if any(cpd.variable.continuous for cpd in net.cpds):
+                gaussians.append((_gaussian(net, target, inputs), weight / self.temperature))
+                continue
+            _, factors = draws.setdefault(id(cuts), (cuts, {}))
+            for cpd in net.cpds:
+                factors[cpd] = factors.get(cpd, 0) + weight / self.temperature
+        lookup = _lookup(list(draws.values()), target, inputs) if draws else None
+        return Stack(np.zeros(len(target.states)), lookup, gaussians)
+
+
+def _lookup(
+    draws: Sequence[tuple[Discretisation, dict[Any, float]]], target: Variable, inputs: Mapping[str, Variable]
+) -> Lookup:
+    """Stack each discretisation's weighted CPDs. A gap is a state in all of them, so none needs to back off."""
+    grid, coarse = Grid.spanning(inputs.values(), [cuts for cuts, _ in draws])
+    scopes, logs, factors, n_classes = [], [], [], len(target.states)
+    for draw, (cuts, weighted) in enumerate(draws):
+        seen = enumerate(map(cuts.variable, inputs.values()), draw * len(inputs))
+        families = {variable: family for family, variable in seen if variable.name in cuts.gap_states}
+        for cpd, factor in weighted.items():
+            axes = [*cpd.parents, cpd.variable]
+            if not isinstance(cpd, TabularCPD) or any(axis not in families for axis in axes if axis != target):
+                raise _unfit(cpd.name)
+            if target in axes:
+                logs.append(np.log(np.moveaxis(cpd.table, axes.index(target), -1), order="C").reshape(-1, n_classes))
+                scopes.append([(families[axis], len(axis.states)) for axis in reversed(axes) if axis != target])
+                factors.append(factor)
+    padded = np.array(list(zip_longest(*scopes, fillvalue=(0, 1))), int).reshape(-1, len(scopes), 2)
+    starts = np.cumsum([[0, *map(len, logs[:-1])]], axis=1)
+    return Lookup(grid, coarse, padded[..., 0], padded[..., 1], starts, np.array(factors), np.concatenate(logs))
+
+
+def _gaussian(net: BayesNet, target: Variable, inputs: Mapping[str, Variable]) -> Gaussian:
+    """The inverse of `Gaussian.network`."""
+    root, *cpds = net.cpds
+    if not isinstance(root, TabularCPD) or root.scope != (target.name,):
+        raise _unfit(root.name)
+    names = tuple(cpd.name for cpd in cpds)
+    variables = (target, *map(inputs.get, names))
+    means = np.zeros((len(target.states), len(names)))
+    whitening = np.zeros((*means.shape, len(names)))
+    for at, cpd in enumerate(cpds):
+        if not isinstance(cpd, LinearGaussianCPD) or (*cpd.parents, cpd.variable) != variables[: at + 2]:
+            raise _unfit(cpd.name)
+        slopes, precision = cpd.parameters[:, 1:-1], cpd.variance**-0.5
+        means[:, at] = cpd.intercept + (slopes * means[:, :at]).sum(axis=1)
+        whitening[:, at, :at], whitening[:, at, at] = -slopes * precision[:, None], precision
+    return Gaussian(root, names, means, whitening)
+
+
+def _unfit(name: str) -> InvalidValueError:
+    return InvalidValueError(f"The node {name!r} of a member is not as a forest fits it. Load an unedited file.")

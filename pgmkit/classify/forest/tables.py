@@ -1,8 +1,8 @@
-"""The discrete members, as stacked tables for predicting and as networks for users."""
+"""The fitted discrete members, as a look-up for predicting and as networks for users."""
 
 import math
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,14 +10,13 @@ import numpy as np
 from pgmkit.classify.forest.draws import Draws
 from pgmkit.classify.forest.grid import Grid
 from pgmkit.classify.forest.ladder import PRIOR, Rung, row_sums, spans
+from pgmkit.classify.forest.stack import Lookup
 from pgmkit.classify.forest.weighing import Shapes
 from pgmkit.cpd import TabularCPD
 from pgmkit.cpd.priors import normalised
-from pgmkit.data.cells import CellIndex
 from pgmkit.data.discretise import Discretisation
-from pgmkit.limits import row_blocks
 from pgmkit.network import BayesNet
-from pgmkit.variable import Array, Variable
+from pgmkit.variable import Array
 
 UNSEEN_GAP = 1e-12  # the probability, in every class, of a gap in a feature that had none in fitting
 
@@ -28,91 +27,64 @@ class Tables:
 
     Attributes:
         counts: The weight of the rows for each of the grid's codes.
-        families: Each table's family.
-        depths: Each table's number of parents beside the class.
-        factors: Each table's weight, summed over the networks that have it.
-        logs: The tables' logs end to end, as cells x classes, and a last row of zeros for gaps.
+        logs: Cells x classes: a row of zeros for gaps, and then the tables' logs end to end.
+        starts: Where each table starts, as its number of features x families. Without features it is the zeros.
     """
 
+    grid: Grid
     draws: Draws
     shapes: Shapes
     counts: Array
-    families: Array
-    depths: Array
-    factors: Array
     logs: Array
+    starts: Array
 
     @classmethod
-    def of(cls, draws: Draws, ladder: list[Rung], shapes: Shapes, counts: Array) -> "Tables":
+    def of(cls, grid: Grid, draws: Draws, ladder: list[Rung], shapes: Shapes, counts: Array) -> "Tables":
         """Keep what is needed of the rungs."""
-        factors = shapes.factors(draws)
-        and_deeper = factors[::-1].cumsum(axis=0)[::-1]
+        and_deeper = shapes.factors(draws)[::-1].cumsum(axis=0)[::-1]
         needed = [(rung, np.flatnonzero(and_deeper[rung.depth, rung.families])) for rung in ladder]
         logs = np.zeros((sum(rung.lengths[kept].sum() for rung, kept in needed) + 1, ladder[0].tables.shape[1]))
-        start = 0
-        for (_, families, cells, tables, *_), kept in needed:
+        starts, end = np.zeros((len(and_deeper) + 1, len(draws.sizes)), int), 1
+        for rung, kept in needed:
             if len(kept):
-                if len(kept) < len(cells):
-                    tables = tables.take(spans((cells.cumsum() - cells)[kept], cells[kept]), axis=0)
-                out, sizes = logs[start : (start := start + len(tables))], draws.sizes[families[kept]]
+                families, lengths, tables = rung.families[kept], rung.lengths[kept], rung.tables
+                if len(kept) < len(rung.families):
+                    tables = tables.take(spans((rung.lengths.cumsum() - rung.lengths)[kept], lengths), axis=0)
+                starts[rung.depth + 1, families] = end + lengths.cumsum() - lengths
+                out, sizes = logs[end : (end := end + len(tables))], draws.sizes[families]
                 out[...] = tables
-                out /= row_sums(out, sizes.repeat(cells[kept] // sizes))  # single precision is not normal enough
+                out /= row_sums(out, sizes.repeat(lengths // sizes))  # single precision is not normal enough
                 np.log(out, out=out)
-        families = np.concatenate([rung.families[kept] for rung, kept in needed])
-        depths = np.concatenate([np.full(len(kept), rung.depth) for rung, kept in needed])
-        return cls(draws, shapes, counts, families, depths, factors[depths, families], logs)
+        return cls(grid, draws, shapes, counts, logs, starts)
 
-    @cached_property
-    def _scopes(self) -> list[tuple[int, ...]]:
-        """Each table's axes, as families."""
-        parents, pairs = self.draws.parents.tolist(), zip(self.families.tolist(), self.depths.tolist(), strict=True)
-        return [(*parents[family][:depth][::-1], family) for family, depth in pairs]
+    def lookup(self) -> Lookup:
+        """The tables that have weight. Where a gap has no counts, a child's keeps only the parents before it."""
+        factors = self.shapes.factors(self.draws)
+        depths, own = np.nonzero(factors)
+        families = np.vstack([own, self.draws.parents[own, : depths.max()].T])
+        n_axes = np.arange(len(families) + 1)[:, None]
+        sizes = np.where(n_axes[:-1] <= depths, self.draws.sizes[families], 1)
+        starts = self.starts[np.minimum(n_axes, depths + 1), own]
+        return Lookup(self.grid, self.draws.coarse, families, sizes, starts, factors[depths, own], self.logs)
 
-    @cached_property
-    def _index(self) -> CellIndex:
-        return CellIndex(self._scopes, self.draws.sizes.tolist(), ())
-
-    @cached_property
-    def _positions(self) -> Array:
-        """Depths x families: each table's position."""
-        found = np.zeros((self.depths.max() + 1, len(self.draws.sizes)), int)
-        found[self.depths, self.families] = np.arange(len(self.families))
-        return found
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in self.__dict__.items() if not key.startswith("_")}
-
-    def log_scores(self, grid_codes: Array, starts: Array) -> Array:
-        """The weighted sum of the tables' entries, as classes x rows."""
-        n_classes, weighted = self.logs.shape[1], np.flatnonzero(self.factors)
-        total = np.zeros((grid_codes.shape[1], n_classes))
-        for rows in row_blocks(len(total), len(self.factors) / 4, least=64):
-            cells = self._index(self.draws.codes(np.maximum(grid_codes[:, rows], 0), starts))
-            if (gaps := grid_codes[:, rows] < 0).any():
-                self._back_off(cells, gaps)
-            for part in row_blocks(len(weighted), cells.shape[1] * n_classes, least=1):
-                found = self.logs.take(cells[weighted[part]], axis=0)
-                total[rows] += (self.factors[weighted[part]] @ found.reshape(len(found), -1)).reshape(-1, n_classes)
-        return total.T
-
-    def _back_off(self, cells: Array, gaps: Array) -> None:
-        """Where a gap has no counts, its own table says nothing, and a child's keeps only the parents before it."""
-        families = self.families
-        cut_off = gaps[np.arange(len(self.draws.sizes)) % len(gaps)]
-        for depth in range(self.depths.max() + 1):
-            tables = np.flatnonzero(self.depths == depth)
-            own = families[tables]
-            if depth:
-                cut_off[own] |= gaps[self.draws.parents[own, depth - 1] % len(gaps)]
-            shorter = cells[self._positions[depth - 1, own]] if depth else len(self.logs) - 1
-            cells[tables] = np.where(cut_off[own], shorter, cells[tables])
-
-    def networks(self, grid: Grid, root: TabularCPD) -> list[tuple[BayesNet, Discretisation, float]]:
+    def networks(self, root: TabularCPD) -> list[tuple[BayesNet, Discretisation, float]]:
         """The distinct networks, with their cut points and weights. They share their CPDs."""
-        draws, n_features = self.draws, len(grid.axes)
-        seen = [draws.discretisation(grid, draw) for draw in range(len(draws.coarse))]
+        grid, draws, n_features = self.grid, self.draws, len(self.grid.axes)
+        seen = [grid.discretisation(states) for states in draws.coarse]
         variables = [cuts.variable(axis.variable) for cuts in seen for axis in grid.axes]
-        cpds = self._cpds(variables, root.variable)
+
+        @cache
+        def linked(family: int, depth: int) -> TabularCPD:
+            """A table as a CPD, with the rows and the state for gaps that backing off stands for."""
+            parents = draws.parents[family, :depth]
+            given = (root.variable, *(variables[at] for at in parents))
+            shape, start = draws.sizes[[*parents[::-1], family]].tolist(), self.starts[depth + 1, family]
+            fitted = np.exp(self.logs[start : start + math.prod(shape)]).reshape(*shape, -1)
+            table = np.empty([len(variable.states) for variable in (*given, variables[family])])
+            if depth:
+                table[...] = linked(family, depth - 1).table[..., None, :]
+            table[:, *map(slice, draws.sizes[parents])] = _padded(np.moveaxis(fitted.T, 1, -1), table.shape[-1])
+            return TabularCPD.unchecked(variables[family], given, table)
 
         @cache
         def unlinked(family: int) -> TabularCPD:
@@ -127,28 +99,13 @@ class Tables:
         for depth, weight, includes in zip(*self.shapes, strict=True):
             for order, cuts in zip(orders, seen, strict=True):
                 families = order[includes[order]]
-                places = self._positions[np.minimum(depth, draws.depths[families]), families].tolist()
-                parents = {family for at in places for family in self._scopes[at]}.difference(families.tolist())
-                own = [*map(unlinked, sorted(parents)), *(cpds[at] for at in places)]
+                depths = np.minimum(depth, draws.depths[families])
+                parents = draws.parents[families][np.arange(draws.parents.shape[1]) < depths[:, None]]
+                own = [*map(unlinked, np.setdiff1d(parents, families)), *map(linked, families, depths)]
                 alike = frozenset((cpd.variable, cpd.parents) for cpd in own)
                 net, cuts, before = found.get(alike) or (BayesNet([root, *own]), cuts, 0.0)
                 found[alike] = net, cuts, before + weight
         return list(found.values())
-
-    def _cpds(self, variables: list[Variable], target: Variable) -> list[TabularCPD]:
-        """Each table as a CPD, with the rows and the state for gaps that `_back_off` stands for."""
-        cpds: list[TabularCPD] = []
-        for scope, start in zip(self._scopes, self._index.starts.tolist(), strict=False):
-            *parents, family = (*scope[-2::-1], scope[-1])
-            shape = self.draws.sizes[list(scope)].tolist()
-            fitted = np.exp(self.logs[start : start + math.prod(shape)]).reshape(*shape, -1)
-            table = np.empty([len(v.states) for v in (target, *(variables[at] for at in (*parents, family)))])
-            if parents:
-                table[...] = cpds[self._positions[len(parents) - 1, family]].table[..., None, :]
-            counted = (slice(None), *map(slice, self.draws.sizes[parents]))
-            table[counted] = _padded(np.moveaxis(fitted.T, 1, -1), table.shape[-1])
-            cpds.append(TabularCPD.unchecked(variables[family], (target, *(variables[at] for at in parents)), table))
-        return cpds
 
 
 def _padded(table: Array, n_states: int) -> Array:
