@@ -15,9 +15,10 @@ import numpy as np
 
 from pgmkit.cpd.base import describe
 from pgmkit.errors import InvalidValueError
-from pgmkit.formats.document import QUOTED, Document, excerpt, quoted, unquoted
+from pgmkit.formats.aliases import aliased, as_comments, in_comments, restored
+from pgmkit.formats.document import QUOTED, Document, excerpt, unquoted
 from pgmkit.formats.draft import Draft, Parents, numbers
-from pgmkit.formats.writing import bayes_net, number_rows, state_texts
+from pgmkit.formats.writing import named_net, number_rows
 from pgmkit.network import BayesNet
 from pgmkit.variable import Array, Variable
 
@@ -55,32 +56,37 @@ _STATEMENT = re.compile(
 _QUOTED_OR_COMMENT = re.compile(rf"({QUOTED})|{_COMMENT}", re.DOTALL)
 _ANY_COMMENT = re.compile(rf"{_COMMENT}|/\*.*", re.DOTALL)
 _LABEL = re.compile(rf'({QUOTED})|([^\s,|"][^,|"]*+)', re.DOTALL)
-_BARE = re.compile(rf'(?!.*//|.*/\*)[^\s,|;"(){{}}]{{1,{_LONGEST_BARE}}}')
+# bnlearn knows no quotes, and looks for its keywords anywhere in a line.
+_UNSAFE = re.compile(r'[,|;"(){}\\]|//|/\*|variable |type +discrete|^ | \Z|^\Z')
 
 
 def read(document: Document) -> BayesNet:
     """The network in a BIF file."""
-    return _Reader(document).network()
+    return restored(_Reader(document).network(), in_comments(document.text, "//"))
 
 
 def write(model: object) -> str:
     """A discrete network as BIF, in named rows, which every tool reads alike."""
-    net = bayes_net(model, "BIF")
-    states = {name: list(map(_label, texts)) for name, texts in state_texts(net, "BIF").items()}
+    net, notes = aliased(named_net(model, "BIF"), "BIF", _is_legal_name, _is_legal_state)
     lines = ["network unknown {", "}"]
-    for name, labels in states.items():
-        lines += [f"variable {_label(name)} {{", f"  type discrete [ {len(labels)} ] {{ {', '.join(labels)} }};", "}"]
+    for cpd in net.cpds:
+        states = ", ".join(cpd.states)
+        lines += [f"variable {cpd.name} {{", f"  type discrete [ {len(cpd.states)} ] {{ {states} }};", "}"]
     for name in net:
-        parents = net.dag.parents(name)
-        given = " | " + ", ".join(map(_label, parents)) if parents else ""
-        keys = [f"({', '.join(key)})" for key in product(*map(states.__getitem__, parents))] if parents else ["table"]
-        rows = [f"  {key} {row};" for key, row in zip(keys, number_rows(net[name].table, ", "), strict=True)]
-        lines += [f"probability ( {_label(name)}{given} ) {{", *rows, "}"]
-    return "\n".join(lines) + "\n"
+        cpd = net[name]
+        given = " | " + ", ".join(cpd.scope[:-1]) if cpd.parents else ""
+        keys = [f"({', '.join(key)})" for key in cpd.configurations()] if cpd.parents else ["table"]
+        rows = [f"  {key} {row};" for key, row in zip(keys, number_rows(cpd.table, ", ").split("\n"), strict=True)]
+        lines += [f"probability ( {name}{given} ) {{", *rows, "}"]
+    return "\n".join([*lines, *as_comments(notes, "//"), ""])
 
 
-def _label(text: str) -> str:
-    return text if _BARE.fullmatch(text) else quoted(text)
+def _is_legal_name(name: str) -> bool:
+    return 0 < len(name) <= _LONGEST_BARE and all(c.isalpha() or c in "_0123456789" for c in name)
+
+
+def _is_legal_state(state: str) -> bool:
+    return state.isprintable() and not _UNSAFE.search(state)
 
 
 class _Reader:

@@ -4,6 +4,7 @@ import io
 import re
 from collections.abc import Callable, Iterable
 from functools import cached_property
+from typing import Any
 
 from pgmkit.errors import InvalidValueError, LimitError
 
@@ -31,8 +32,8 @@ class Document:
 
     def __init__(self, data: bytes, encoding: str | None, custom: Iterable[object] = ()) -> None:
         self.data, self.encoding, self.custom = data, encoding, custom
-        self.at: int | None = None
-        self.line_of: Callable[[int], int] | None = None
+        self.at: Any = None
+        self.line_of: Callable[[Any], int] | None = None
 
     @cached_property
     def text(self) -> str:
@@ -62,13 +63,8 @@ def check_limit(count: float, limit: int, what: str) -> None:
         raise LimitError(f"A model file may have at most {limit:,} {what}, and this one has more.")
 
 
-def quoted(text: str) -> str:
-    """Text as a string of BIF or NET."""
-    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
-
-
 def unquoted(string: str) -> str:
-    """The inverse of `quoted`."""
+    """The text of a string of BIF or NET."""
     return _ESCAPE.sub(r"\1", string[1:-1]) if "\\" in string else string[1:-1]
 
 

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
+import orjson
 
 from pgmkit.cpd import CPD, LinearGaussianCPD, TabularCPD
 from pgmkit.cpd.base import check_arc
@@ -16,6 +17,8 @@ from pgmkit.network import BayesNet
 from pgmkit.variable import Array, Variable
 
 ROUNDING = 0.0100001  # how far a row may miss a sum of one: three times 0.33 is let through
+# Separators become spaces, and whatever is no part of a number becomes a '?', which JSON refuses.
+_AS_JSON = bytes(c if c in b"0123456789.eE+-" else ord(" " if c in b", \t\n" else "?") for c in range(256))
 
 Parents = tuple[Variable, ...]
 
@@ -26,8 +29,9 @@ class Draft:
     def __init__(self, document: Document) -> None:
         self.document = document
         self.variables: dict[str, Variable] = {}
-        self._places: dict[str, int | None] = {}
+        self._places: dict[str, object] = {}
         self._parents: dict[str, Parents] = {}
+        self._shapes: dict[str, list[int]] = {}
         self._cpds: dict[str, CPD] = {}
         self._rows: dict[int, dict[str, Array]] = defaultdict(dict)
         self._cells = self._states = 0
@@ -52,7 +56,7 @@ class Draft:
         """Begin a variable's distribution. Returns it, its parents and the number of their configurations."""
         variables = self.variables
         try:
-            variable, parents = variables[name], tuple([variables[parent] for parent in parent_names])
+            variable, parents = variables[name], tuple(map(variables.__getitem__, parent_names))
         except KeyError as error:
             raise unknown("The file", "variable", error.args[0], variables) from None
         if name in self._parents:
@@ -70,7 +74,7 @@ class Draft:
         n_rows = math.prod(sizes)
         self.reserve(n_rows * (len(variable.states) or len(parents) - len(sizes) + 2))
         self._places[name] = self.document.at
-        self._parents[name] = parents
+        self._parents[name], self._shapes[name] = parents, [*sizes, len(variable.states)]
         return variable, parents, n_rows
 
     def reserve(self, cells: int) -> None:
@@ -84,12 +88,11 @@ class Draft:
         """Give a family its probabilities, as configurations x states with the last parent fastest."""
         self._rows[rows.shape[1]][name] = rows
 
-    def set_table(self, name: str, text: str | Sequence[str], *, child_slowest: bool = False) -> None:
+    def set_table(self, name: str, text: str, *, child_slowest: bool = False) -> None:
         """Give a family its probabilities as one run of numbers."""
-        width = len(self.variables[name].states)
-        n_rows = math.prod([len(parent.states) for parent in self._parents[name]])
-        values = numbers(text, n_rows * width, f"The table of {name!r}")
-        self.set_rows(name, values.reshape(width, n_rows).T if child_slowest else values.reshape(n_rows, width))
+        shape = self._shapes[name]
+        values = numbers(text, math.prod(shape), f"The table of {name!r}")
+        self.set_rows(name, values.reshape(shape[-1], -1).T if child_slowest else values.reshape(-1, shape[-1]))
 
     def set_cpd(self, cpd: CPD) -> None:
         """Give a family its finished distribution."""
@@ -104,12 +107,12 @@ class Draft:
         if not self.variables:
             raise InvalidValueError("The file declares no variables. If it is in another format, pass format=.")
         cpds = self._cpds
-        for width, tables in self._rows.items():
+        for tables in self._rows.values():
             rows, start = self._checked(tables, hint), 0
             for name, table in tables.items():
-                parents, stop = self._parents[name], start + len(table)
-                shaped = rows[start:stop].reshape(*[len(parent.states) for parent in parents], width)
-                cpds[name], start = TabularCPD.unchecked(self.variables[name], parents, shaped), stop
+                shaped = rows[start : start + len(table)].reshape(self._shapes[name])
+                cpds[name] = TabularCPD.unchecked(self.variables[name], self._parents[name], shaped)
+                start += len(table)
         if len(cpds) < len(self.variables):
             self.point_at(name := next(name for name in self.variables if name not in cpds))
             raise InvalidValueError(f"{name!r} is declared but has no distribution. Is the file cut short?")
@@ -129,10 +132,9 @@ class Draft:
         except PgmkitError:
             for name, table in tables.items():
                 self.point_at(name)
-                parents = self._parents[name]
-                shaped = table.reshape(*[len(parent.states) for parent in parents], -1)
+                shaped = table.reshape(self._shapes[name]).copy()
                 try:
-                    checked_rows(f"The table of {name!r}", shaped.copy(), parents, ROUNDING)
+                    checked_rows(f"The table of {name!r}", shaped, self._parents[name], ROUNDING)
                 except PgmkitError as error:
                     raise InvalidValueError(f"{error}{hint}") from None
             raise
@@ -147,16 +149,26 @@ def gaussian(name: str, parents: Parents, rows: Array) -> LinearGaussianCPD:
     return LinearGaussianCPD(name, intercept=intercept, coefficients=coefficients, variance=variance, parents=parents)
 
 
-def numbers(text: str | Sequence[str], count: int, what: str) -> Array:
-    """Exactly `count` numbers, from words or from text in which commas or spaces part them."""
-    words = text.replace(",", " ").split() if isinstance(text, str) else text
+def numbers(text: str, count: int, what: str) -> Array:
+    """Exactly `count` numbers, from text in which commas or spaces part them."""
     try:
-        values = np.array(words, float)
+        values = np.array(_as_json(text) or text.replace(",", " ").split(), float)
     except ValueError:
-        wrong = next(word for word in words if not _is_number(word))
+        wrong = next(word for word in text.replace(",", " ").split() if not _is_number(word))
         raise InvalidValueError(f"{what} holds {excerpt(wrong)}, which is not a number.") from None
     if len(values) != count:
         raise InvalidValueError(f"{what} has {len(values):,} numbers, but needs {count:,}.")
+    return values
+
+
+def _as_json(text: str) -> list[float] | None:
+    """The numbers, if JSON spells them so, as most programs do. Its parser is several times as fast as `float`."""
+    spaced = text.encode(errors="replace").translate(_AS_JSON).strip()
+    listed = b",".join(spaced.split()) if b"  " in spaced else spaced.replace(b" ", b",")
+    try:
+        values: list[float] = orjson.loads(b"[%b]" % listed)
+    except orjson.JSONDecodeError:
+        return None
     return values
 
 

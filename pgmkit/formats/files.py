@@ -1,6 +1,7 @@
 """Choosing a format, and getting its bytes from and to the disk."""
 
 import errno
+import gc
 import gzip
 import importlib
 import io
@@ -65,12 +66,15 @@ def load(
     """
     file = _checked_path(path)
     module = _module(file, format)
-    document = Document(b"", encoding, custom)
-    with _naming(file, document):
-        document.data = _read_bytes(file)
-        if not document.data or document.data.isspace():
-            raise InvalidValueError("The file is empty.")
-        return module.read(document)
+    # Reading makes many objects and no cycles, so collections would only make the time grow faster than the file.
+    collecting = gc.isenabled()
+    try:
+        if collecting:
+            gc.disable()
+        return _read(file, module, Document(b"", encoding, custom))
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def save(model: Any, path: str | os.PathLike[str], format: str | None = None) -> None:
@@ -133,11 +137,21 @@ def _naming(file: Path, document: Document | None = None) -> Iterator[None]:
         raise kinds.get(type(error), FileAccessError)(error.errno, error.strerror or str(error), str(file)) from None
 
 
+def _read(file: Path, module: Any, document: Document) -> Any:
+    with _naming(file, document):
+        document.data = _read_bytes(file)
+        if not document.data or document.data.isspace():
+            raise InvalidValueError("The file is empty.")
+        return module.read(document)
+
+
 def _read_bytes(file: Path) -> bytes:
     with file.open("rb") as raw:
-        check_limit(os.fstat(raw.fileno()).st_size, MAX_BYTES, "bytes")
-        stream = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
-        content = io.BytesIO()
+        check_limit(size := os.fstat(raw.fileno()).st_size, MAX_BYTES, "bytes")
+        packed = raw.peek(2).startswith(b"\x1f\x8b")
+        if size and not packed:  # a pipe has no size
+            return raw.read(size)
+        stream, content = gzip.GzipFile(fileobj=raw) if packed else raw, io.BytesIO()
         try:
             while chunk := stream.read(_CHUNK):
                 check_limit(content.tell() + len(chunk), MAX_BYTES, "bytes once unpacked")

@@ -3,15 +3,18 @@
 import re
 from collections.abc import Iterator
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from pgmkit.cpd import LinearGaussianCPD, TabularCPD
 from pgmkit.errors import InvalidValueError, listing, unknown, warn
-from pgmkit.formats.document import QUOTED, Document, excerpt, quoted, unquoted
+from pgmkit.formats.aliases import aliased, as_comments, in_comments, restored
+from pgmkit.formats.document import QUOTED, Document, excerpt, unquoted
 from pgmkit.formats.draft import Draft, Parents, gaussian, numbers
-from pgmkit.formats.writing import bayes_net, check_names, number_rows, positions, state_texts
+from pgmkit.formats.writing import named_net, nested_numbers, positions
 from pgmkit.network import BayesNet
+from pgmkit.variable import Array
 
 _GAP = r"\s*+(?:%[^\n]*+\s*+)*+"
 _HEAD = re.compile(rf"{_GAP}(?P<head>(?:[^{{}};%]++|%[^\n]*+)*+)(?P<opened>\{{)?")
@@ -34,6 +37,8 @@ _TERM = re.compile(
     )\s*+(?=[-+]|\Z)""",
     re.VERBOSE,
 )
+_LEGAL_NAME = re.compile(_IDENTIFIER.pattern, re.ASCII)
+_UNSAFE = re.compile(r'["\\%{})]|node |(?:states *=?|potential) *\(|^ *\Z')  # syntax to bnlearn, even between quotes
 
 Attributes = dict[str, re.Match[str]]
 
@@ -67,7 +72,7 @@ def read(document: Document) -> BayesNet:
             draft.set_rows(name, np.full((n_rows, len(variable.states)), 1 / len(variable.states)))
         else:
             raise InvalidValueError(f"The potential of the continuous {name!r} has no data.")
-    net = draft.network()
+    net = restored(draft.network(), in_comments(document.text, "%"))
     if without_data:
         warn(f"The potentials of {listing(without_data)} have no data, which in a NET file means uniform tables.")
     return net
@@ -145,23 +150,34 @@ def _linear(name: str, mean: str, columns: dict[str, int]) -> list[float]:
 
 def write(model: object) -> str:
     """A discrete, Gaussian or mixed network as NET."""
-    net = bayes_net(model, "NET", (TabularCPD, LinearGaussianCPD))
-    check_names(list(net), "NET", _IDENTIFIER.fullmatch, "more than letters, digits and '_', or a digit first")
-    lines, places = ["net", "{", "}"], positions(net)
-    top = max(y for _, y in places.values())  # Hugin's y runs upward
-    for name, states in state_texts(net, "NET").items():
+    original = named_net(model, "NET", (TabularCPD, LinearGaussianCPD))
+    net, notes = aliased(original, "NET", _LEGAL_NAME.fullmatch, _is_legal_string)
+    places = positions(net)
+    top = max([y for _, y in places.values()])  # Hugin's y runs upward
+    nodes, potentials = [], []
+    cpd: Any
+    for name, label, cpd in zip(net, original, net.cpds, strict=True):
         x, y = places[name]
-        listed = [f"  states = ( {' '.join(map(quoted, states))} );"] if states else []
-        lines += [f"{'' if states else 'continuous '}node {name}", "{", *listed, f"  position = ({x} {top - y});", "}"]
-    for name in net:
-        cpd = net[name]
-        entries = [f"( {row} )" for row in number_rows(cpd.table)] if cpd.states else _normals(cpd)
-        for parent in reversed(cpd.discrete_parents):
-            size = len(parent.states)
-            entries = ["(" + "\n    ".join(entries[at : at + size]) + ")" for at in range(0, len(entries), size)]
-        given = " | " + " ".join(cpd.scope[:-1]) if cpd.parents else ""
-        lines += [f"potential ( {name}{given} )", "{", f"  data = {entries[0]};", "}"]
-    return "\n".join(lines) + "\n"
+        if cpd.states:
+            states = '" "'.join(cpd.states)
+            opening, data = f'node {name}\n{{\n  states = ( "{states}" );', _parenthesised(cpd.table)
+        else:
+            slots = _parenthesised(np.zeros_like(cpd.parameters[..., :1])).replace("(0.0)", "{}")
+            opening, data = f"continuous node {name}\n{{", slots.format(*_normals(cpd))
+        if label != name and _is_legal_string(label):
+            opening += f'\n  label = "{label}";'
+        given = " | " + " ".join(net.dag.parents(name)) if cpd.parents else ""
+        nodes.append(f"{opening}\n  position = ({x} {top - y});\n}}")
+        potentials.append(f"potential ( {name}{given} )\n{{\n  data = {data};\n}}")
+    return "\n".join(["net\n{\n}", *nodes, *potentials, *as_comments(notes, "%"), ""])
+
+
+def _is_legal_string(text: str) -> bool:
+    return text.isprintable() and not _UNSAFE.search(text)
+
+
+def _parenthesised(table: Array) -> str:
+    return nested_numbers(table).replace("],", "]\n").replace(",", " ").replace("[", "(").replace("]", ")")
 
 
 def _normals(cpd: LinearGaussianCPD) -> list[str]:

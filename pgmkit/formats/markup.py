@@ -1,6 +1,7 @@
-"""XML as a tree whose elements know their lines. No entity is ever expanded or fetched."""
+"""XML as a tree whose elements are the places of errors. No entity is ever expanded or fetched."""
 
 import re
+from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from pgmkit.errors import InvalidValueError, LimitError, PgmkitError
@@ -8,80 +9,43 @@ from pgmkit.formats.document import MAX_DEPTH, MAX_STATES, Document, check_limit
 
 MAX_ELEMENTS = 2 * MAX_STATES
 PROLOGUE = '<?xml version="1.0" encoding="UTF-8"?>'
-_OLD_PROLOGUE = r"\A(\W{0,3})<\?XML VERSION[^>\n]*>"  # XMLBIF 0.2's, which is not well-formed
-_CHILDLESS: "list[Element]" = []  # shared, since a list for every leaf keeps the garbage collector busy
+UNWRITABLE = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
+_OLD_PROLOGUE = re.compile(rb"(\W{0,3})<\?XML VERSION[^>\n]*>")  # XMLBIF 0.2's, which is not well-formed
 
 
-class Element:
-    """One element. Its tag is in lower case, without a namespace."""
+def parse(document: Document, root_tag: str) -> Element:
+    """The document's root element. All tags are put in lower case, without a namespace."""
+    # XML states its own encoding, unless the user overrules it.
+    source, encoding = (document.text.encode(), "utf-8") if document.encoding else (document.data, None)
+    if old := _OLD_PROLOGUE.match(source):
+        source = old[1] + source[old.end() :]
+    if len(source) > MAX_ELEMENTS:
+        check_limit(source.count(b"<") - source.count(b"</"), MAX_ELEMENTS, "XML elements")
+    root = _tree(document, source, encoding)
+    _simplify_tags(root)
 
-    __slots__ = ("attributes", "children", "content", "line", "tag")
+    def line_of(element: Element) -> int:  # by parsing again, so that only an error pays for lines
+        parser, lines = expat.ParserCreate(encoding), []
+        parser.StartElementHandler = lambda *_: lines.append(parser.CurrentLineNumber)
+        parser.Parse(source, True)
+        return lines[list(root.iter()).index(element)]
 
-    def __init__(self, tag: str, attributes: dict[str, str], line: int) -> None:
-        self.tag, self.attributes, self.line = tag.rpartition(":")[2].lower(), attributes, line
-        self.children: list[Element] = _CHILDLESS
-        self.content = ""
-
-    @property
-    def text(self) -> str:
-        """The text of an element that may hold nothing else, without outer spaces."""
-        if self.children:
-            raise InvalidValueError(f"<{self.tag}> must hold only text, but holds <{self.children[0].tag}>.")
-        return self.content.strip()
-
-    def all(self, *tags: str) -> "list[Element]":
-        """The children with these tags."""
-        return [child for child in self.children if child.tag in tags]
-
-    def one(self, tag: str) -> "Element":
-        """The only child with this tag."""
-        if len(found := self.all(tag)) != 1:
-            raise InvalidValueError(f"<{self.tag}> needs one <{tag}>, but has {len(found)}.")
-        return found[0]
+    document.at, document.line_of = root, line_of
+    if root.tag != root_tag:
+        raise InvalidValueError(f"Expected <{root_tag}>, not <{root.tag}>. If this is another format, pass format=.")
+    return root
 
 
-def parse(document: Document, root: str) -> Element:
-    """The document's root element, which must have the tag `root`. Places become line numbers."""
-    source: str | bytes
-    if document.encoding:
-        source = re.sub(_OLD_PROLOGUE, r"\1", document.text, count=1)
-    else:  # XML states its own encoding
-        source = re.sub(_OLD_PROLOGUE.encode(), rb"\1", document.data, count=1)
-    document.line_of = int
-    parser = expat.ParserCreate()
+def _tree(document: Document, source: bytes, encoding: str | None) -> Element:
+    parser, builder = expat.ParserCreate(encoding), TreeBuilder()
     parser.buffer_text = parser.specified_attributes = True
-    stack, count = [Element("file", {}, 1)], 0
-    parts: list[str] = []
-
-    def start(tag: str, attributes: dict[str, str]) -> None:
-        nonlocal count
-        count += 1
-        if len(stack) > MAX_DEPTH or count > MAX_ELEMENTS:
-            check_limit(len(stack), MAX_DEPTH, "levels of nesting")
-            check_limit(count, MAX_ELEMENTS, "XML elements")
-        element = Element(tag, attributes, parser.CurrentLineNumber)
-        if stack[-1].children:
-            stack[-1].children.append(element)
-        else:
-            stack[-1].children = [element]
-        stack.append(element)
-        parts.clear()
-
-    def end(_: str) -> None:
-        stack.pop().content = "".join(parts)
-        parts.clear()
-
-    def refuse_entity(name: str, *_: object) -> None:
-        raise LimitError(f"A model file may use no XML entity of its own, such as {name!r}. Write its text out.")
-
-    parser.StartElementHandler = start
-    parser.EndElementHandler = end
-    parser.CharacterDataHandler = parts.append
-    parser.EntityDeclHandler = parser.SkippedEntityHandler = refuse_entity
+    parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
+    parser.CharacterDataHandler = builder.data
+    parser.EntityDeclHandler = parser.SkippedEntityHandler = _refuse_entity
     try:
         parser.Parse(source, True)
     except (expat.ExpatError, LookupError, ValueError) as error:
-        document.at = parser.CurrentLineNumber
+        document.at, document.line_of = parser.CurrentLineNumber, int
         if isinstance(error, PgmkitError):
             raise
         cause = str(error).partition(": line")[0]
@@ -89,15 +53,40 @@ def parse(document: Document, root: str) -> Element:
             f"The XML cannot be read: {cause}. If the file is not in the encoding that it declares, or declares "
             "one of several bytes a character, pass encoding=."
         ) from None
-    finally:
-        parser.StartElementHandler = None  # it refers to the parser, and the cycle would keep the tree alive
-    (element,) = stack[0].children
-    document.at = element.line
-    if element.tag != root:
-        raise InvalidValueError(f"Expected <{root}>, not <{element.tag}>. If this is another format, pass format=.")
-    return element
+    return builder.close()
+
+
+def _simplify_tags(root: Element) -> None:
+    """Going level by level, which also finds the depth."""
+    level, depth = [root], 0
+    tags: dict[str, str] = {}
+    while level:
+        check_limit(depth := depth + 1, MAX_DEPTH, "levels of nesting")
+        children: list[Element] = []
+        for element in level:
+            element.tag = tags.get(tag := element.tag) or tags.setdefault(tag, tag.rpartition(":")[2].lower())
+            children += element[:]
+        level = children
+
+
+def _refuse_entity(name: str, *_: object) -> None:
+    raise LimitError(f"A model file may use no XML entity of its own, such as {name!r}. Write its text out.")
+
+
+def only(element: Element, tag: str) -> Element:
+    """The only child with this tag."""
+    if len(found := element.findall(tag)) != 1:
+        raise InvalidValueError(f"<{element.tag}> needs one <{tag}>, but has {len(found)}.")
+    return found[0]
+
+
+def text_of(element: Element) -> str:
+    """The text of an element that may hold nothing else, without outer spaces."""
+    if len(element):
+        raise InvalidValueError(f"<{element.tag}> must hold only text, but holds <{element[0].tag}>.")
+    return (element.text or "").strip()
 
 
 def escaped(text: str) -> str:
-    """Text for an element or a double-quoted attribute."""
-    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;").replace('"', "&quot;")
+    """Text for an element."""
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")

@@ -6,6 +6,7 @@ from itertools import accumulate
 
 import numpy as np
 
+from pgmkit.cpd import TabularCPD
 from pgmkit.errors import InvalidValueError, warn
 from pgmkit.formats.document import MAX_NODES, MAX_PARENTS, MAX_STATES, Document, check_limit, excerpt
 from pgmkit.formats.draft import Draft, numbers
@@ -67,7 +68,7 @@ def read(document: Document) -> BayesNet | MarkovNet:
         shape, what = [sizes[v] for v in scope], f"table over {scope}"
         if (count := words.whole(f"the size of the {what}")) != math.prod(shape):
             raise InvalidValueError(f"The {what} is said to have {count:,} numbers, but needs {math.prod(shape):,}.")
-        values = numbers(words.take(count, f"the {what}"), count, f"The {what}")
+        values = numbers(" ".join(words.take(count, f"the {what}")), count, f"The {what}")
         if kind == "BAYES":
             draft.set_rows(str(scope[-1]), values.reshape(-1, shape[-1]))
         else:  # a factor over nothing is a constant, which any variable can carry
@@ -88,12 +89,11 @@ def write(model: object) -> str:
     else:
         net = bayes_net(model, "UAI")
         kind, variables = "BAYES", [cpd.variable for cpd in net.cpds]
-        tables = [(net[name].scope, net[name].table) for name in net]
+        tables = [(cpd.scope, cpd.table) for cpd in net.cpds if isinstance(cpd, TabularCPD)]
     ids = {variable.name: str(number) for number, variable in enumerate(variables)}
     if any(v.name != ids[v.name] or v.states != tuple(map(str, range(len(v.states)))) for v in variables):
         warn("UAI holds no names: variables and states will load as '0', '1', ... in their order. .json keeps names.")
     lines = [kind, str(len(variables)), " ".join(str(len(v.states)) for v in variables), str(len(tables))]
     lines += [" ".join([str(len(scope)), *map(ids.__getitem__, scope)]) for scope, _ in tables]
-    for _, table in tables:
-        lines += ["", str(table.size), *number_rows(table)]
+    lines += [f"\n{table.size}\n{number_rows(table)}" for _, table in tables]
     return "\n".join(lines) + "\n"

@@ -1,8 +1,10 @@
 """What the writers of other tools' formats share: refusing what would not come back, and numbers as text."""
 
-import re
-from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import chain
+
+import numpy as np
+import orjson
 
 from pgmkit.cpd import LinearGaussianCPD, TabularCPD
 from pgmkit.errors import InvalidTypeError, InvalidValueError, listing
@@ -11,14 +13,14 @@ from pgmkit.network import BayesNet, MarkovNet
 from pgmkit.variable import Array
 
 REMEDY = "Save it as .json, which holds everything."
-_UNWRITABLE = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def check_loadable(model: object) -> None:
     """Refuse a network that is past the limits of `load`, rather than write a file that nothing opens."""
     if isinstance(model, BayesNet):
-        variables, scopes = [cpd.variable for cpd in model.cpds], [cpd.discrete_parents for cpd in model.cpds]
-        cells = sum(cpd.table.size for cpd in model.cpds if isinstance(cpd, TabularCPD))
+        variables = [cpd.variable for cpd in model.cpds]
+        scopes = [cpd.discrete_parents for cpd in model.cpds if len(cpd.parents) > MAX_PARENTS]
+        cells = sum([cpd.table.size for cpd in model.cpds if isinstance(cpd, TabularCPD)])
     elif isinstance(model, MarkovNet):
         variables, scopes = list(model.variables.values()), [factor.variables[1:] for factor in model.factors]
         cells = sum(factor.table.size for factor in model.factors)
@@ -46,21 +48,20 @@ def bayes_net(model: object, format: str, kinds: tuple[type, ...] = (TabularCPD,
     return model
 
 
-def state_texts(net: BayesNet, format: str) -> dict[str, list[str]]:
-    """Each node's states, refused unless they are text that the format can spell."""
-    if retyped := [cpd.name for cpd in net.cpds if not all(isinstance(state, str) for state in cpd.states)]:
+def named_net(model: object, format: str, kinds: tuple[type, ...] = (TabularCPD,)) -> BayesNet:
+    """As `bayes_net`, for a format that holds the states, and holds them as text."""
+    net = bayes_net(model, format, kinds)
+    kinds_of_state = set(map(type, chain.from_iterable([cpd.states for cpd in net.cpds])))
+    if wrong := {kind for kind in kinds_of_state if not issubclass(kind, str)}:
+        retyped = [cpd.name for cpd in net.cpds if wrong.intersection(map(type, cpd.states))]
         raise InvalidValueError(
             f"{format} holds states only as text, and those of {listing(retyped)} are not. "
             "Save net.with_text_states(), or save as .json, which keeps their types."
         )
-    texts = {cpd.name: list(cpd.states) for cpd in net.cpds}
-    for name, states in texts.items():
-        if _UNWRITABLE.search(name + "".join(states)):
-            check_names([name, *states], format, lambda text: not _UNWRITABLE.search(text), "control characters")
-    return texts
+    return net
 
 
-def check_names(names: list[str], format: str, allowed: Callable[[str], object], fault: str) -> None:
+def check_names(names: Iterable[str], format: str, allowed: Callable[[str], object], fault: str) -> None:
     """Refuse names or states that the format cannot spell."""
     if wrong := [name for name in names if not allowed(name)]:
         raise InvalidValueError(
@@ -70,19 +71,24 @@ def check_names(names: list[str], format: str, allowed: Callable[[str], object],
 
 def positions(net: BayesNet) -> dict[str, tuple[int, int]]:
     """Each node's x and y, with parents in rows above their children, so that an editor shows no heap."""
-    depths: dict[str, int] = {}
-    filled: Counter[int] = Counter()
-    places = {}
+    depths, filled, places = dict.fromkeys(net, 0), [0] * len(net), {}
     for name in net.dag.topological_order():
-        depth = depths[name] = max([depths[parent] + 1 for parent in net.dag.parents(name)], default=0)
+        depth = 0
+        for parent in net.dag.parents(name):
+            depth = max(depth, depths[parent])
+        depths[name] = depth + 1
         places[name] = 20 + 140 * filled[depth], 20 + 100 * depth
         filled[depth] += 1
     return places
 
 
-def number_rows(table: Array, separator: str = " ") -> list[str]:
-    """Each row of a table, in the fewest digits that lose nothing."""
-    numbers, width = table.ravel().tolist(), table.shape[-1]
-    spelled = {number: repr(number + 0.0) for number in set(numbers)}  # repr is slow, and real tables repeat numbers
-    words = list(map(spelled.__getitem__, numbers))
-    return [separator.join(words[at : at + width]) for at in range(0, len(words), width)]
+def nested_numbers(table: Array) -> str:
+    """A table as `[[0.1,0.9],[0.5,0.5]]`, in the fewest digits that lose nothing. `repr` takes 20 times as long."""
+    unsigned_zeros = np.add(table, 0.0, order="C")
+    return orjson.dumps(unsigned_zeros, option=orjson.OPT_SERIALIZE_NUMPY).decode()
+
+
+def number_rows(table: Array, between_numbers: str = " ", between_rows: str = "\n") -> str:
+    """A table's rows, the last parent changing fastest."""
+    rows = nested_numbers(table.reshape(-1, table.shape[-1]))[2:-2]
+    return rows.replace("],[", between_rows).replace(",", between_numbers)

@@ -1,58 +1,61 @@
 """GeNIe's XDSL: table, deterministic and noisy-MAX nodes."""
 
 import re
+from xml.etree.ElementTree import Element
 
 import numpy as np
 
 from pgmkit.cpd import noisy_max
 from pgmkit.cpd.tabular import checked_rows
-from pgmkit.errors import InvalidValueError, listing, warn
+from pgmkit.errors import InvalidValueError, listing
+from pgmkit.formats.aliases import MARK, aliased, restored
 from pgmkit.formats.document import Document
 from pgmkit.formats.draft import ROUNDING, Draft, Parents, numbers
-from pgmkit.formats.markup import PROLOGUE, Element, escaped, parse
-from pgmkit.formats.writing import bayes_net, check_names, number_rows, positions, state_texts
+from pgmkit.formats.markup import PROLOGUE, UNWRITABLE, escaped, only, parse, text_of
+from pgmkit.formats.writing import named_net, number_rows, positions
 from pgmkit.network import BayesNet
 from pgmkit.variable import Array, Variable
 
-_GENIE_ID = re.compile(r"[^\x00-@\[-`{-\x7f][^\x00-/:-@\[-^`{-\x7f]*")  # anything past ASCII counts as a letter
+# A letter, then letters, digits and '_'. To GeNIe, anything past ASCII is a letter.
+_GENIE_ID = re.compile(r"(?![0-9_])[^\s\x00-/:-@\[-^`{-\x9f\ud800-\udfff\ufffe\uffff]+")
 _LOOK = '<interior color="ffffff" /><outline color="000000" /><font color="000000" name="Arial" size="8" />'
 _CONTENT = {"cpt": "probabilities", "deterministic": "resultingstates", "noisymax": "parameters"}
 
 
 def read(document: Document) -> BayesNet:
     """The network in an XDSL file, its nodes named by their ids."""
-    smile, draft = parse(document, "smile"), Draft(document)
-    nodes = smile.one("nodes").children
+    nodes, draft = only(parse(document, "smile"), "nodes"), Draft(document)
     for node in nodes:
-        document.at = node.line
+        document.at = node
         if node.tag not in _CONTENT:
             raise InvalidValueError(
-                f"{node.attributes.get('id', '')!r} is a <{node.tag}> node. "
+                f"{node.get('id', '')!r} is a <{node.tag}> node. "
                 "Only <cpt>, <deterministic> and <noisymax> nodes can be read."
             )
-        if "dynamic" in node.attributes:
+        if node.get("dynamic") is not None:
             raise InvalidValueError(f"{_id(node)!r} is part of a dynamic network. Unroll it in GeNIe first.")
-        draft.declare(_id(node), [_id(state) for state in node.all("state")])
+        draft.declare(_id(node), list(map(_id, node.findall("state"))))
     for node in nodes:
-        document.at = node.line
-        parent_names = node.one("parents").text.split() if node.all("parents") else []
+        document.at = node
+        parent_names = text_of(only(node, "parents")).split() if node.findall("parents") else []
         variable, parents, n_rows = draft.family(_id(node), parent_names)
-        content = node.one(_CONTENT[node.tag])
-        document.at = content.line
+        document.at = only(node, _CONTENT[node.tag])
+        content = text_of(document.at)
         if node.tag == "cpt":
-            draft.set_table(variable.name, content.text)
+            draft.set_table(variable.name, content)
         elif node.tag == "deterministic":
-            draft.set_rows(variable.name, _deterministic(variable, content.text.split(), n_rows))
+            draft.set_rows(variable.name, _deterministic(variable, content.split(), n_rows))
         else:
-            strengths = node.one("strengths").text if parents else ""
-            draft.set_rows(variable.name, _noisy_max(variable, parents, strengths, content.text))
-    return draft.network()
+            strengths = text_of(only(node, "strengths")) if parents else ""
+            draft.set_rows(variable.name, _noisy_max(variable, parents, strengths, content))
+    net, document.at = draft.network(), None
+    return restored(net, [text_of(note) for note in nodes.iter("property") if note.get("id") == MARK])
 
 
 def _id(element: Element) -> str:
-    if "id" not in element.attributes:
+    if (found := element.get("id")) is None:
         raise InvalidValueError(f"<{element.tag}> needs an id.")
-    return element.attributes["id"]
+    return found
 
 
 def _deterministic(variable: Variable, results: list[str], n_rows: int) -> Array:
@@ -82,28 +85,32 @@ def _noisy_max(variable: Variable, parents: Parents, strengths: str, parameters:
 
 def write(model: object) -> str:
     """A discrete network as XDSL, every node a table."""
-    net = bayes_net(model, "XDSL")
-    states = state_texts(net, "XDSL")
-    check_names(list(net), "XDSL", lambda name: name.split() == [name], "spaces, or an empty one")
-    if odd := [name for name in net if not all(map(_GENIE_ID.fullmatch, [name, *states[name]]))]:
-        warn(
-            f"GeNIe's ids are a letter, then letters, digits and '_'. The names or states of {listing(odd)} are "
-            "written as they are, so pgmkit reads them back, but GeNIe may not."
+    original = named_net(model, "XDSL")
+    if constant := [cpd.name for cpd in original.cpds if len(cpd.states) < 2]:
+        raise InvalidValueError(
+            f"XDSL cannot hold a node with only one state: {listing(constant)}. "
+            "Leave it out or declare a second state, or save as .json."
         )
+    net, notes = aliased(original, "XDSL", _GENIE_ID.fullmatch, _GENIE_ID.fullmatch)
     position = {name: number for number, name in enumerate(net)}
     parents_first = all(position[parent] < position[child] for parent, child in net.dag.arcs)
     lines = [PROLOGUE, '<smile version="1.0" id="unknown" numsamples="10000">', "  <nodes>"]
     for name in net if parents_first else net.dag.topological_order():
-        lines.append(f'    <cpt id="{escaped(name)}">')
-        lines += [f'      <state id="{escaped(state)}" />' for state in states[name]]
-        if parents := net.dag.parents(name):
-            lines.append(f"      <parents>{escaped(' '.join(parents))}</parents>")
-        lines += [f"      <probabilities>{' '.join(number_rows(net[name].table))}</probabilities>", "    </cpt>"]
+        cpd = net[name]
+        lines += [f'    <cpt id="{name}">', *[f'      <state id="{state}" />' for state in cpd.states]]
+        if cpd.parents:
+            lines.append(f"      <parents>{' '.join(cpd.scope[:-1])}</parents>")
+        lines.append(f"      <probabilities>{number_rows(cpd.table, between_rows=' ')}</probabilities>")
+        if name in notes:  # a user property, unlike a comment, is part of the model in GeNIe
+            lines.append(f'      <property id="{MARK}">{escaped(notes[name])}</property>')
+        lines.append("    </cpt>")
     # pyAgrum cannot read a file without the layout.
     lines += ["  </nodes>", "  <extensions>", '    <genie version="1.0" app="pgmkit" name="unknown">']
-    for name, (x, y) in positions(net).items():
+    places = positions(net)
+    for name, label in zip(net, original, strict=True):
+        x, y = places[name]
         lines.append(
-            f'      <node id="{escaped(name)}"><name>{escaped(name)}</name>{_LOOK}'
+            f'      <node id="{name}"><name>{escaped(UNWRITABLE.sub(" ", label))}</name>{_LOOK}'
             f"<position>{x} {y} {x + 110} {y + 45}</position></node>"
         )
     return "\n".join([*lines, "    </genie>", "  </extensions>", "</smile>", ""])

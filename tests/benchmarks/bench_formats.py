@@ -55,8 +55,9 @@ def read_bif(folder):
 
 def every_format(folder):
     heading("Every reader and writer")
-    for name in [name for name in ("munin2", "diabetes") if name in NETWORKS]:
-        net, peer = pk.load(network_path(name)), gum.loadBN(str(folder / f"{name}.bif"))
+    nets = {name: pk.load(network_path(name)) for name in ("asia", "alarm", "munin2", "diabetes") if name in NETWORKS}
+    for name, net in (nets | {"random, 500 nodes": random_network(500)}).items():
+        peer = gum.loadBN(str(folder / f"{name}.bif"))
         for extension in EXTENSIONS:
             path, theirs = folder / f"ours.{extension}", str(folder / f"theirs.{extension}")
             shared = extension != "json"

@@ -1,6 +1,7 @@
 """Files past a limit are refused before they cost much, and damage only ever raises a PgmkitError."""
 
 import contextlib
+import gc
 import gzip
 import re
 
@@ -9,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pgmkit as pk
-from pgmkit.formats import files
+from pgmkit.formats import files, markup
 from tests.formats import samples
 from tests.formats.helpers import lopsided
 
@@ -28,7 +29,7 @@ def wide_bif(n_parents, states):
         ("uai", "BAYES 1 9999999999", "states"),
         ("uai", "BAYES 9999999999", "variables"),
         ("uai", "MARKOV 3 9999 9999 9999 1 3 0 1 2", "table cells"),
-        ("xml", "<BIF>" + "<a>" * 1000, "nesting"),
+        ("xml", "<a>" * 100_000 + "</a>" * 100_000, "nesting"),
         ("json", "[" * 100_000, "nesting"),
         ("json", '{"a": ' + "[" * 150 + "]" * 150 + "}", "nesting"),
         ("xml", '<!DOCTYPE BIF [<!ENTITY a "aa"><!ENTITY b "&a;&a;">]><BIF>&b;</BIF>', "entity"),
@@ -53,6 +54,21 @@ def test_size_counts_once_unpacked_and_on_saving(read, tmp_path, monkeypatch):
             read("bif.gz", content)
     with pytest.raises(pk.LimitError, match="200 bytes"):
         pk.save(lopsided(), tmp_path / "large.bif.gz")
+
+
+def test_xml_elements_are_counted(read, monkeypatch):
+    monkeypatch.setattr(markup, "MAX_ELEMENTS", 10)
+    with pytest.raises(pk.LimitError, match="10 XML elements"):
+        read("xml", samples.XMLBIF)
+
+
+@pytest.mark.parametrize("text", [samples.BIF, "}"], ids=["read", "refused"])
+def test_the_garbage_collector_is_left_as_it_was(read, text):
+    for switch, enabled in [(gc.disable, False), (gc.enable, True)]:
+        switch()
+        with contextlib.suppress(pk.PgmkitError):
+            read("bif", text)
+        assert gc.isenabled() is enabled
 
 
 def test_a_cut_gzip(read):

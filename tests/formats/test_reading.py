@@ -93,6 +93,11 @@ def test_bif_bare_states(read, state):
     np.testing.assert_array_equal(net["c"].table, lopsided()["c"].table)
 
 
+@pytest.mark.parametrize("spelled", ["0.25,0.75", ".25 +0.75", "25e-2\n\t 7.5E-01", "00.25 , 0.750,"])
+def test_spellings_of_numbers(read, spelled):
+    assert_same(read("net", NET.replace("0.25 0.75", spelled)), lopsided())
+
+
 def test_rounded_rows_are_rescaled(read):
     assert read("bif", BIF.replace("0.3, 0.3, 0.4", "0.33, 0.33, 0.33"))["c"].table[0, 1] == pytest.approx(1 / 3)
 
@@ -168,6 +173,8 @@ DAMAGE = [
     ("bif", BIF, "(x, p)", "property function max; (x, p)", "line 19: .*noisy-MAX"),
     ("bif", XMLBIF, "", "", "no variables.*format="),
     ("net", NET, "0.25 0.75 );", "0.25 0.75 )", "line 9: Expected"),
+    ("net", NET, "0.25 0.75", "true false", "line 9: .*'true'"),
+    ("net", NET, "0.25 0.75", "0.25-0 0.75", "line 9: .*'0.25-0'"),
     ("net", NET, "0 0.2 0.8", "0.2 0.8", "line 14: .*11 numbers, but needs 12"),
     ("net", NET, "data = ( 0.25 0.75 )", "model_data = ( Binomial(1, 0.5) )", "line 9: .*model_data"),
     ("net", NET, "discrete node", "decision", "line 3: .*decision"),

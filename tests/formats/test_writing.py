@@ -6,7 +6,7 @@ import stat
 import numpy as np
 import pyagrum as gum
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import pgmkit as pk
@@ -35,6 +35,7 @@ def folder(tmp_path_factory):
 @given(data=st.data())
 def test_round_trip(folder, format, data):
     net = data.draw(networks(kinds=KINDS[format]))
+    assume(format != "xdsl" or all(len(cpd.states) > 1 for cpd in net.cpds))
     saved = net if format == "json" else net.with_text_states()
     loaded = reloaded(saved, folder / data.draw(st.sampled_from(["model", "model.gz"])), format)
     assert_same(loaded, net, None if format == "json" else str)
@@ -68,8 +69,7 @@ def test_any_text_comes_back_or_is_refused(folder, format, names, states):
     try:
         pk.save(pk.BayesNet(cpds), folder / "text", format)
     except pk.PgmkitError as error:
-        assert format != "json"
-        assert "cannot hold a name" in str(error)
+        assert {"xmlbif": "cannot hold a name", "xdsl": "only one state"}[format] in str(error)
     else:
         assert_same(pk.load(folder / "text", format), pk.BayesNet(cpds))
 
@@ -78,6 +78,21 @@ def test_any_text_comes_back_or_is_refused(folder, format, names, states):
 def test_awkward_states_are_not_refused(tmp_path, format):
     net = pk.BayesNet([pk.TabularCPD("雨", ['a "b"', "c:\\", "<&>; }", "(0.5, 1]", "% // #"], [0.2] * 5)])
     assert_same(reloaded(net, tmp_path / "model", format), net)
+
+
+@pytest.mark.parametrize("format", NAMED)
+def test_every_digit_and_any_layout_in_memory_survive(tmp_path, format):
+    small = np.append(np.random.default_rng(0).random(323) * 10.0 ** -np.arange(323), [5e-324, -0.0])
+    a = pk.TabularCPD("a", [f"s{k}" for k in range(len(small))], np.full(len(small), 1 / len(small)))
+    b = pk.TabularCPD.unchecked(pk.Variable("b", ["x", "y"]), (a.variable,), np.array([small, 1 - small]).T)
+    assert_same(reloaded(net := pk.BayesNet([a, b]), tmp_path / "model", format), net)
+    assert "-0.0" not in (tmp_path / "model").read_text()
+
+
+def test_the_most_parents_allowed(tmp_path):
+    parents = [pk.TabularCPD(f"p{k}", ["x"], [1]) for k in range(60)]
+    net = pk.BayesNet([*parents, pk.TabularCPD("c", ["x", "y"], np.reshape([0.2, 0.8], [1] * 60 + [2]), parents)])
+    assert_same(reloaded(net, tmp_path / "model.net"), net)
 
 
 @pytest.mark.parametrize("format", ["net", "json"])
@@ -140,8 +155,7 @@ def test_what_a_format_cannot_hold_is_refused(tmp_path, lawn):
         (lawn, "gaussian-json", "'cloudy'"),
         (words, "net", "MultinomialCPD"),
         (classifier, "bif", "network_"),
-        (one("a b", ["x", "y"]), "net", "'a b'"),
-        (one("a b", ["x", "y"]), "xdsl", "'a b'"),
+        (pk.BayesNet([pk.TabularCPD("a", ["x"], [1])]), "xdsl", "only one state: 'a'"),
         (one("a", [" x", "y"]), "xmlbif", "' x'"),
         (pk.BayesNet([]), "json", "no variables"),
     ]
@@ -153,7 +167,7 @@ def test_what_a_format_cannot_hold_is_refused(tmp_path, lawn):
 
 @pytest.mark.parametrize(
     ("states", "format", "message"),
-    [(["x", "y"], "uai", "no names"), (["<5", "y"], "xdsl", "GeNIe may not")],
+    [(["x", "y"], "uai", "no names"), (["<5", "y"], "xdsl", "'<5', so other programs will show 'lt_5'")],
 )
 def test_no_change_is_silent(tmp_path, states, format, message):
     with pytest.warns(pk.PgmkitWarning, match=message):
