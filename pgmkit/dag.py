@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import Any, TypeAlias
 
 from pgmkit.errors import CycleError, InvalidTypeError, InvalidValueError, UnknownNameError, listing, unknown
@@ -23,12 +24,13 @@ class DAG:
 
     def __init__(self, arcs: Iterable[Sequence[str]] = (), nodes: Iterable[str] = ()) -> None:
         self._arcs = tuple(dict.fromkeys(checked_arcs(arcs)))
-        names = dict.fromkeys([*as_names(nodes), *(name for arc in self._arcs for name in arc)])
-        self._parents: dict[str, list[str]] = {name: [] for name in names}
+        names = dict.fromkeys(chain(as_names(nodes), chain.from_iterable(self._arcs)))
+        parents: dict[str, list[str]] = {name: [] for name in names}
         self._children: dict[str, list[str]] = {name: [] for name in names}
         for parent, child in self._arcs:
-            self._parents[child].append(parent)
+            parents[child].append(parent)
             self._children[parent].append(child)
+        self._parents = dict(zip(names, map(tuple, parents.values()), strict=True))
         self._order = self._sort()
 
     def _sort(self) -> tuple[str, ...]:
@@ -66,7 +68,12 @@ class DAG:
 
     def parents(self, node: str) -> tuple[str, ...]:
         """The nodes with an arc into `node`."""
-        return tuple(self._parents[node if type(node) is str and node in self._parents else self._known(node)])
+        return self._parents[self._known(node)]
+
+    @cached_property
+    def families(self) -> tuple[tuple[str, ...], ...]:
+        """For each node, its parents and then itself."""
+        return tuple([(*parents, node) for node, parents in self._parents.items()])
 
     def children(self, node: str) -> tuple[str, ...]:
         """The nodes with an arc from `node`."""
@@ -153,7 +160,7 @@ class DAG:
         return self.to_networkx()
 
     def _known(self, node: str) -> str:
-        if node not in self:
+        if not isinstance(node, str) or node not in self._parents:
             raise unknown("The graph", "node", node, self.nodes)
         return node
 

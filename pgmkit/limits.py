@@ -45,6 +45,8 @@ def row_blocks(n_rows: int, cells_per_row: float, least: int = 256, held: float 
 
     `held` is the cells that a row keeps alive in all, where that is more than its widest array.
     """
+    if 0 < n_rows * max(cells_per_row, held, 1) <= min(BLOCK_CELLS, _limit // 8):
+        return iter([slice(0, n_rows)])
     room = min(128 * BLOCK_CELLS, _limit // 8) / max(cells_per_row, held, 1)
     step = max(int(min(max(BLOCK_CELLS / max(cells_per_row, 1), least), room)), 1)
     return (slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step))

@@ -29,8 +29,9 @@ class Variable:
     def __init__(self, name: str, states: Iterable[State] | None = None, *, terms: Iterable[str] = ()):
         labels = () if states is None else _checked_states(name, states)
         terms = tuple(terms)
-        kinds = {"discrete": bool(labels), "continuous": not (labels or terms)}
-        self.__dict__.update(kinds, name=checked_name(name), states=labels, terms=terms)
+        own = self.__dict__
+        own["name"], own["states"], own["terms"] = checked_name(name), labels, terms
+        own["discrete"], own["continuous"] = bool(labels), not (labels or terms)
 
     @cached_property
     def positions(self) -> dict[State, int]:

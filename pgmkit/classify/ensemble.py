@@ -30,8 +30,8 @@ class Ensemble(NamedTuple):
         first = self.networks[0]
         linked = set(chain.from_iterable(chain.from_iterable(net.dag.arcs for net in self.networks))) - {self.target}
         variables = [cpd.variable for name, cpd in zip(first, first.cpds, strict=True) if name in linked]
-        required = columns.names if columns.counts else filter(set(first).__contains__, columns.names)
-        features = Features(columns.names, columns.named, variables, required, columns.discretisation, columns.counts)
+        required = columns.names if columns.counts else tuple(filter(set(first).__contains__, columns.names))
+        features = columns.reading(tuple(variables), required)
         return Fitted(features, first[self.target].variable, self, y)
 
     def log_scores(self, data: Dataset) -> Array:

@@ -12,7 +12,6 @@ import numpy as np
 
 from pgmkit.cpd import MultinomialCPD
 from pgmkit.data import Dataset
-from pgmkit.data.encode import Cells, Schema
 from pgmkit.data.table import is_sparse
 from pgmkit.display import Layout, Printable
 from pgmkit.errors import InvalidValueError
@@ -174,15 +173,10 @@ def _chain(member: Member, target: str, pair: Array) -> Iterator[tuple[str, Arra
 
 def _log_prefix(member: Member, nodes: list[str], target: str, rows: Array, pair: Array) -> Array:
     """The log-probability of these nodes' observed values under each of the two classes."""
-    model, schema, cells = member.network.model, member.data.schema, member.data.cells.take(rows)
-    kept = Schema(variable for name, variable in schema.variables.items() if name in nodes)
-    codes, values, tallies = (
-        [schema.slots[name] for name in names] for names in (kept.discrete, kept.continuous, kept.tallied)
-    )
-    part = Cells(cells.codes[codes], cells.values[values], tuple(cells.tallies[slot] for slot in tallies))
+    model, data = member.network.model, member.data.take(rows).select(set(nodes))
     if target not in nodes:
-        return np.tile(log_joint(model, Dataset.encoded(kept, part)), (2, 1))
-    return np.take_along_axis(log_joint(model, Dataset.encoded(kept, part), model.ids[target]), pair[:, rows], 0)
+        return np.tile(log_joint(model, data), (2, 1))
+    return np.take_along_axis(log_joint(model, data, model.ids[target]), pair[:, rows], 0)
 
 
 def _term_parts(member: Member, name: str, pair: Array) -> Iterator[Array]:

@@ -34,6 +34,12 @@ class Features:
         self.variables, self.required = tuple(variables), tuple(required)
         self._last: tuple[tuple[str, ...], Encoder] | None = None
 
+    def reading(self, variables: tuple[Variable, ...], required: tuple[str, ...]) -> "Features":
+        """The same columns, of which these are read and these required."""
+        if (variables, required) == (self.variables, self.required):
+            return self  # with its encoder
+        return Features(self.names, self.named, variables, required, self.discretisation, self.counts)
+
     def read(self, X: Any, owner: str) -> Dataset:
         """Any table as the fitted variables."""
         return self.encode(self.prepared(read_table(X) if self.counts is None else read_counts(X), owner))

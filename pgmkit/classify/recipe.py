@@ -83,7 +83,7 @@ class Recipe:
         if first_batch:
             self._check_first(raw, table, target)
         discretisation = Discretisation.learn(raw, target, self.discretise, self.gaps)
-        data = discretisation.dataset(raw)
+        data = discretisation.dataset(raw).for_gaussians()
         summary = self.learner.summarise(data, target) if self.relearns(data, first_batch) else None
         counts = counts_node(target) if self.multinomial else None
         columns = Features(table.names, table.named, discretisation=discretisation, counts=counts)
@@ -91,10 +91,9 @@ class Recipe:
 
     def relearns(self, data: Source, first_batch: bool) -> bool:
         """Whether to keep the learner's statistics, so that later batches learn the graph again."""
-        if first_batch:
-            return hasattr(self.learner, "summarise")
-        # Naive Bayes' statistics are few, and let a later batch connect a feature that is constant so far.
-        return isinstance(self.learner, NaiveBayes) and self.method is None and bool(data.constant)
+        if isinstance(self.learner, NaiveBayes):  # its graph changes only if a constant feature comes to vary
+            return self.method is None and bool(data.constant)
+        return first_batch and hasattr(self.learner, "summarise")
 
     def open(self, X: Any, y: Any, weights: Any) -> tuple[Table, Any, Any]:
         """The features, labels and weights, with named columns split off."""

@@ -50,7 +50,7 @@ class LinearGaussianCPD(CPD):
         ]
         if (least := columns[-1].min()) < 0 or (least == 0 and self._parents):
             raise InvalidValueError(f"The variance of {name!r} must be positive, not {least:g}.")
-        self._parameters = frozen(np.stack(columns, axis=-1))
+        self._parameters = np.stack(columns, axis=-1)
 
     def _slopes(self, coefficients: Mapping[Any, Any]) -> dict[str, Any]:
         names = [parent.name for parent in self.continuous_parents]
@@ -72,7 +72,7 @@ class LinearGaussianCPD(CPD):
     def unchecked(cls, variable: Variable, parents: tuple[Variable, ...], parameters: Array) -> Self:
         """Wrap `parameters` that are known to be valid. The array is taken over, not copied."""
         cpd = cls.__new__(cls)
-        cpd._variable, cpd._parents, cpd._parameters = variable, parents, frozen(parameters)
+        cpd._variable, cpd._parents, cpd._parameters = variable, parents, parameters
         return cpd
 
     @classmethod
@@ -89,16 +89,14 @@ class LinearGaussianCPD(CPD):
         alike = defaultdict(list)
         for position, moments in enumerate(statistics):
             alike[moments.packed.shape].append(position)
-        fitted: dict[int, Self] = {}
+        solved: dict[int, Array] = {}
         for shape, positions in alike.items():
             stack = Moments(np.array([statistics[position].packed for position in positions]))
             members = [v.name for at in positions for v in (*families[at][1], families[at][0]) if not v.states]
             spreads = summary.spreads(members)
-            layout = (len(positions), *[1] * (len(shape) - 1), stack.width)
-            solved = _regress(stack, spreads.mean.reshape(layout), spreads.variance.reshape(layout), prior)
-            for position, parameters in zip(positions, solved, strict=True):
-                fitted[position] = cls.unchecked(*families[position], parameters)
-        return [fitted[position] for position in range(len(families))]
+            own = Moments(spreads.packed.reshape(len(positions), *[1] * (len(shape) - 1), stack.width, 3))
+            solved.update(zip(positions, _regress(stack, own.mean[..., 0], own.variance[..., 0], prior), strict=True))
+        return [cls.unchecked(variable, parents, solved[at]) for at, (variable, parents) in enumerate(families)]
 
     @property
     def parameters(self) -> Array:
@@ -163,9 +161,9 @@ def _regress(moments: Moments, means: Array, variances: Array, prior: GaussianPr
     covariance = (prior or GaussianPrior(0)).covariance(moments, variances)
     cross = covariance[..., :-1, -1]
     slopes = np.linalg.solve(covariance[..., :-1, :-1], cross[..., None])[..., 0] if cross.size else cross
-    share = np.maximum(covariance[..., -1, -1] - (slopes * cross).sum(axis=-1), VARIANCE_FLOOR)
+    share = np.maximum(covariance[..., -1, -1] - np.vecdot(slopes, cross), VARIANCE_FLOOR)
     spread = np.where(variances > 0, variances, CONSTANT_VARIANCE)
     slopes = slopes * np.sqrt(spread[..., -1:] / spread[..., :-1])
     centre = np.where(moments.count[..., None] > 0, moments.mean, means)
-    intercept = centre[..., -1] - (slopes * centre[..., :-1]).sum(axis=-1)
+    intercept = centre[..., -1] - np.vecdot(slopes, centre[..., :-1])
     return np.concatenate([intercept[..., None], slopes, (share * spread[..., -1])[..., None]], axis=-1)

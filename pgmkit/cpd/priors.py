@@ -78,15 +78,14 @@ class GaussianPrior(Prior):
 
         It is positive definite, and the identity where there are no rows or a column is constant.
         """
-        scale = np.divide(1, np.sqrt(variances), out=np.zeros_like(variances), where=variances > 0)
-        count = moments.count[..., None, None]
-        identity = np.eye(moments.width)
-        weight = np.where(count > 0, self.ess, 1)
-        scatter = moments.scatter * scale[..., :, None] * scale[..., None, :]
-        covariance: Array = (scatter + weight * identity) / (count + weight)
+        varies, count = variances > 0, moments.count[..., None]
+        scale, weight = varies / np.sqrt(variances + ~varies), np.where(count > 0, self.ess, 1)
+        covariance: Array = moments.scatter * scale[..., :, None] * scale[..., None, :]
         diagonal = np.einsum("...ii->...i", covariance)
+        diagonal += weight
+        covariance /= (count + weight)[..., None]
         # The small ridge keeps collinear parents solvable.
-        diagonal[...] = np.where(variances > 0, np.maximum(diagonal * (1 + VARIANCE_FLOOR), VARIANCE_FLOOR), 1)
+        diagonal[...] = np.where(varies, np.maximum(diagonal * (1 + VARIANCE_FLOOR), VARIANCE_FLOOR), 1)
         return covariance
 
 

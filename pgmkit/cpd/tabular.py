@@ -33,7 +33,7 @@ class TabularCPD(CPD):
         super().__init__(Variable(name, () if states is None else states), parents)
         what = f"The table of {name!r}"
         array = by_configuration(what, self._rows_in_state_order(table), self._parents, (len(self.states),))
-        self._table = frozen(checked_rows(what, array, self._parents))
+        self._table = checked_rows(what, array, self._parents)
 
     def _rows_in_state_order(self, table: Any) -> Any:
         """Rows may be labelled too: dicts or Series from state to probability, or a DataFrame's."""
@@ -54,7 +54,7 @@ class TabularCPD(CPD):
     def unchecked(cls, variable: Variable, parents: tuple[Variable, ...], table: Array) -> Self:
         """Wrap a table that is known to be valid. The array is taken over, not copied."""
         cpd = cls.__new__(cls)
-        cpd._variable, cpd._parents, cpd._table = variable, parents, frozen(table)
+        cpd._variable, cpd._parents, cpd._table = variable, parents, table
         return cpd
 
     @classmethod

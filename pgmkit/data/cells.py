@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterator, Sequence
+from itertools import accumulate, chain
 from typing import TypeAlias
 
 import numpy as np
@@ -22,19 +23,20 @@ class CellIndex:
     """
 
     def __init__(self, scopes: Sequence[Slots], sizes: Sequence[int], gappy: Collection[int]) -> None:
-        has_gaps = any(slot in gappy for scope in scopes for slot in scope)
+        used = set(chain.from_iterable(scopes))
+        has_gaps = not used.isdisjoint(gappy)
         self._first: tuple[Array, Array] | None = None
-        if not has_gaps and max(map(len, scopes)) > 4 and all(sizes[slot] < 128 for scope in scopes for slot in scope):
+        if not has_gaps and max(map(len, scopes)) > 4 and max(map(sizes.__getitem__, used)) < 128:
             # Long scopes are first joined in runs that fit a byte, where the arithmetic is fastest.
             parts = [list(runs(scope, sizes, 127)) for scope in scopes]
             number = {run: at for at, run in enumerate(dict.fromkeys(run for part in parts for run in part))}
-            columns, strides, cells = _digits(list(number), sizes)
+            columns, strides, sizes = _digits(list(number), sizes)
             self._first = columns, strides.astype(np.int8)
-            scopes, sizes = [tuple([number[run] for run in part]) for part in parts], cells.tolist()
+            scopes = [tuple([number[run] for run in part]) for part in parts]
         self._columns, strides, cells = _digits(scopes, sizes)
-        self.starts = np.concatenate([[0], cells.cumsum()])
+        self.starts = np.array([0, *accumulate(cells)])
         self.n_cells = int(self.starts[-1])
-        dtype = np.promote_types(np.min_scalar_type(-self.n_cells - 1), np.int16)
+        dtype = np.min_scalar_type(-max(self.n_cells, 128) - 1)
         self._strides, self._offsets = strides.astype(dtype), self.starts[:-1, None].astype(dtype)
         self._used = strides > 0 if has_gaps else None
 
@@ -51,13 +53,16 @@ class CellIndex:
         return cells
 
 
-def _digits(scopes: Sequence[Slots], sizes: Sequence[int]) -> tuple[Array, Array, Array]:
+def _digits(scopes: Sequence[Slots], sizes: Sequence[int]) -> tuple[Array, Array, list[int]]:
     """The scopes' slots and strides as places x scopes, and their cells. Short ones are padded at stride zero."""
-    width, filler = max(map(len, scopes)), next((scope[0] for scope in scopes if scope), 0)
-    columns = np.array([scope + (filler,) * (width - len(scope)) for scope in scopes], np.intp).T.copy()
-    used = np.arange(width)[:, None] < np.array([len(scope) for scope in scopes])
-    shapes = np.where(used, np.asarray(sizes, np.int64)[columns], 1)
-    return columns, (shapes[::-1].cumprod(axis=0)[::-1] // shapes * used)[..., None], shapes.prod(axis=0)
+    filler = next((scope[0] for scope in scopes if scope), 0)
+    columns, strides, cells = [], [], [1] * len(scopes)
+    for place in reversed(range(max(map(len, scopes)))):
+        columns.append([scope[place] if place < len(scope) else filler for scope in scopes])
+        strides.append([count if place < len(scope) else 0 for count, scope in zip(cells, scopes, strict=True)])
+        cells = [stride * sizes[slot] or n for stride, slot, n in zip(strides[-1], columns[-1], cells, strict=True)]
+    shape = (len(columns), len(scopes))
+    return np.array(columns, np.intp).reshape(shape), np.array(strides, np.int64).reshape(*shape, 1), cells
 
 
 def _weighted_sum(digits: Array, strides: Array) -> Array:

@@ -4,15 +4,15 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import filterfalse
+from itertools import chain, filterfalse
 from typing import Any
 
 import numpy as np
 
 from pgmkit.dag import DAG
-from pgmkit.data.cells import CellIndex
 from pgmkit.data.counts import Counter, term_counts
 from pgmkit.data.encode import Cells, Schema, as_selector, infinity_error
+from pgmkit.data.hygiene import check_sizes
 from pgmkit.data.infer import Columns, Typing, infer
 from pgmkit.data.moments import Moments, pair_moments, stacked_moments
 from pgmkit.data.source import Scope, Source, Statistic, Summary
@@ -135,6 +135,11 @@ class Dataset(Source):
         filled = (self.cells.codes >= 0).any(axis=0) | (self.cells.values == self.cells.values).any(axis=0)
         return self if filled.all() else self.take(np.flatnonzero(filled))
 
+    def for_gaussians(self) -> "Dataset":
+        """The same rows, refused if a continuous column is too small to be fitted as it is."""
+        check_sizes(self.schema.continuous, self.cells.values)
+        return self
+
     def to_table(self) -> Table:
         """The rows with their labels, so that they can be encoded for other variables."""
 
@@ -153,7 +158,9 @@ class Dataset(Source):
         kinds = (self.schema.discrete, self.cells.codes), (self.schema.continuous, self.cells.values)
         for names, array in kinds:
             suspects = np.arange(len(names))
-            for stride in (self.n_rows // 64 + 1, 1):  # a sample clears most columns unread
+            for stride in (self.n_rows // 16 + 1, 1):  # a sample clears most columns unread
+                if not len(suspects):
+                    break
                 cells = array[suspects, ::stride]
                 least = cells.view(f"u{cells.itemsize}") if array is self.cells.codes else cells  # -1 is no least
                 suspects = suspects[~(np.fmin.reduce(least, axis=1) < np.fmax.reduce(cells, axis=1))]
@@ -162,58 +169,60 @@ class Dataset(Source):
 
     def statistics(self, scopes: Sequence[Scope]) -> list[Statistic]:
         """The counts or moments of many scopes. One call is much faster than one call each."""
-        slots = self.schema.slots
-        found: dict[Scope, Statistic] = {}
-        counted = []
-        alone: dict[Scope, None] = {}
-        alike: dict[tuple[Scope, int], dict[Scope, Scope]] = defaultdict(dict)
-        reals, spans = set(self.schema.continuous), self.schema.spans
+        counted, alone, reals = [], [], set(self.schema.continuous)
+        regressed: dict[tuple[Scope, int], dict[Scope, Scope]] = defaultdict(dict)
         for scope in scopes:
-            if len(scope) == 1 and scope[0] in reals:
-                alone[scope] = None
-                continue
-            try:
-                cells = math.prod(map(spans.__getitem__, scope))
-            except (KeyError, TypeError):
-                cells = len([self.variable(name) for name in scope])  # raises, naming the column
-            real = tuple(filter(reals.__contains__, scope))
-            if not fits(cells := cells * (1 + len(real)) ** 2):
-                what = f"The table of {scope[-1]!r} given its {len(scope) - 1} parents ({listing(scope[:-1], 5)})"
-                check_cells(cells, what, "Give it fewer parents, or merge states.")
-            if real:
-                alike[tuple(filterfalse(reals.__contains__, scope)), len(real)][scope] = real
-            elif scope and self.variables[scope[-1]].terms:
-                found[scope] = self._term_counts(scope)
-            else:
+            if reals.isdisjoint(scope):
                 counted.append(scope)
-        if counted:
-            tables = self._counter.tables([tuple([slots[name] for name in scope]) for scope in counted])
-            found.update(zip(counted, tables, strict=True))
-        for (given, _), families in alike.items():
+            elif len(scope) == 1:
+                alone.append(scope)
+            else:
+                real = tuple(filter(reals.__contains__, scope))
+                regressed[tuple(filterfalse(reals.__contains__, scope)), len(real)][scope] = real
+        found = self._count(counted) if counted else {}
+        for (given, width), families in regressed.items():
+            self._check_size(next(iter(families)), (1 + width) ** 2)
             stack = self.stacked_moments(list(families.values()), given)
-            found.update(zip(families, map(Moments, np.moveaxis(stack.packed, -2, 0)), strict=True))
+            by_family = stack.packed.transpose(len(given), *range(len(given)), -1)
+            found.update(zip(families, map(Moments, by_family), strict=True))
             if alone:  # a family without gaps has seen all of its last column, which saves a pass
-                own = stack.pooled(tuple(range(len(given)))).of_last().packed
-                for (scope, real), packed in zip(families.items(), own, strict=True):
-                    if self.gappy.isdisjoint(scope):
-                        found[real[-1:]] = Moments(packed)
+                own = zip(families.items(), stack.of_last().pooled(tuple(range(len(given)))).packed, strict=True)
+                found |= {real[-1:]: Moments(packed) for (scope, real), packed in own if self.gappy.isdisjoint(scope)}
         if rest := [scope for scope in alone if scope not in found]:
             found.update(zip(rest, map(Moments, self.stacked_moments(rest, ()).packed), strict=True))
         return [found[scope] for scope in scopes]
 
+    def _check_size(self, scope: Scope, depth: int = 1) -> None:
+        try:
+            cells = depth * math.prod(map(self.schema.spans.__getitem__, scope))
+        except (KeyError, TypeError):
+            cells = len([self.variable(name) for name in scope])  # raises, naming the column
+        if not fits(cells):
+            what = f"The table of {scope[-1]!r} given its {len(scope) - 1} parents ({listing(scope[:-1], 5)})"
+            check_cells(cells, what, "Give it fewer parents, or merge states.")
+
+    def _count(self, scopes: list[Scope]) -> dict[Scope, Statistic]:
+        for scope in scopes:
+            self._check_size(scope)
+        found = {scope: self._term_counts(scope) for scope in scopes if scope and self.variables[scope[-1]].terms}
+        if plain := [scope for scope in scopes if scope not in found]:
+            slots = [tuple(map(self.schema.slots.__getitem__, scope)) for scope in plain]
+            found.update(zip(plain, self._counter.tables(slots), strict=True))
+        return found
+
     def stacked_moments(self, families: Sequence[Scope], given: Scope) -> Moments:
         """The moments of equally long lists of continuous columns, as one axis a `given` column x families."""
-        index, shape = self._cell_index(given)
+        n_cells = math.prod(shape := self._shape(given))
         places = [as_selector([self.schema.slots[name] for name in member]) for member in zip(*families, strict=True)]
 
         def blocks() -> Iterator[tuple[list[Array], Array, Array | None]]:
-            for rows in row_blocks(self.n_rows, len(families) * len(places), least=max(index.n_cells, 256)):
+            for rows in row_blocks(self.n_rows, len(families) * len(places), least=max(n_cells, 256)):
                 members = [self.cells.values[place, rows].T.astype(float, copy=False) for place in places]
                 weights = None if self.weights is None else self.weights[rows]
-                yield members, index(self.cells.codes[:, rows])[0].astype(np.intp), weights
+                yield members, self._configurations(given, rows), weights
 
-        gappy = any(not self.gappy.isdisjoint(family) for family in families)
-        return Moments(stacked_moments(blocks(), index.n_cells, gappy).packed.reshape(*shape, len(families), -1))
+        gappy = not self.gappy.isdisjoint(chain.from_iterable(families))
+        return Moments(stacked_moments(blocks(), n_cells, gappy).packed.reshape(*shape, len(families), -1))
 
     def pair_counts(self, left: Scope, right: Scope, given: str | None) -> Array:
         """All pair tables, as states of `given` x the left columns' states end to end x the right ones'."""
@@ -232,20 +241,26 @@ class Dataset(Source):
 
     @cached_property
     def _counter(self) -> Counter:
-        return Counter(self.cells.codes, self.schema.sizes, self._gappy_slots, self.weights)
+        gappy = {self.schema.slots[name] for name in self.gappy if self.variables[name].discrete}
+        return Counter(self.cells.codes, self.schema.sizes, gappy, self.weights)
 
-    @cached_property
-    def _gappy_slots(self) -> set[int]:
-        return {self.schema.slots[name] for name in self.gappy if self.variables[name].discrete}
+    def _shape(self, given: Scope) -> list[int]:
+        return [self.schema.spans[name] for name in given]
 
-    def _cell_index(self, given: Scope) -> tuple[CellIndex, list[int]]:
-        slots = tuple(self.schema.slots[name] for name in given)
-        return CellIndex([slots], self.schema.sizes, self._gappy_slots), [self.schema.sizes[s] for s in slots]
+    def _configurations(self, given: Scope, rows: slice) -> Array:
+        """Each row's place among the joint states of some discrete columns; one past the last for a gap."""
+        columns = [self.cells.codes[self.schema.slots[name], rows] for name in given]
+        cells = np.zeros(rows.stop - rows.start, np.intp)
+        for column, size in zip(columns, self._shape(given), strict=True):
+            cells *= size
+            cells += column
+        if not self.gappy.isdisjoint(given):
+            cells[np.minimum.reduce(columns) < 0] = math.prod(self._shape(given))
+        return cells
 
     def _term_counts(self, scope: Scope) -> Array:
-        index, shape = self._cell_index(scope[:-1])
-        cells = index(self.cells.codes)[0].astype(np.intp)
-        return term_counts(self.column(scope[-1]), cells, index.n_cells, self.weights).reshape(*shape, -1)
+        shape, cells = self._shape(scope[:-1]), self._configurations(scope[:-1], slice(0, self.n_rows))
+        return term_counts(self.column(scope[-1]), cells, math.prod(shape), self.weights).reshape(*shape, -1)
 
 
 def as_source(
@@ -258,7 +273,7 @@ def as_source(
     if isinstance(data, Source):
         if any(option is not None for option in (weights, types.get("discrete"), types.get("continuous"))):
             raise InvalidValueError("A Dataset has its weights and types already. Give them when you make it.")
-        return data
+        return data.for_gaussians() if isinstance(data, Dataset) else data
     if summarise is not None and is_dask(data):
         from pgmkit.data.cluster import summarise_partitions
 
@@ -267,7 +282,7 @@ def as_source(
         from pgmkit.data.stream import summarise_chunks
 
         return summarise_chunks(data, weights, summarise, **types)
-    return Dataset(data, weights=weights, **types)
+    return Dataset(data, weights=weights, **types).for_gaussians()
 
 
 def _find_gaps(schema: Schema, cells: Cells) -> list[str]:

@@ -80,7 +80,7 @@ class Encoder:
 
         codes = np.empty((len(schema.discrete), table.n_rows), schema.code_type)
         pending: Iterable[int] = range(len(codes))
-        if table.matrix is not None and codes.size:
+        if table.matrix is not None and codes.size and self._discrete[0] < len(table.matrix):
             width = len(table.matrix)
             if width not in self._ranges:
                 places = [place for place in self._discrete if place < width]

@@ -12,6 +12,7 @@ from pgmkit.errors import InvalidValueError, listing, warn
 from pgmkit.variable import Array, State
 
 MANY = 20
+_SMALLEST = 1e-140
 _GAP_MARKERS = {"", "?", "-", "--", ".", "na", "n/a", "nan", "null", "none", "missing", "unknown"}
 _CELL_ERROR = re.compile(r"#(n/a|[a-z/0]+[!?])")
 _NUMBER = re.compile(r"[-+\u2212]?[$€£]?(?=[.,]?\d)[\d.,'\s]*(e[-+]?\d+)?[%€]?")
@@ -51,6 +52,8 @@ def check_text(name: str, labels: list[State], n_cells: float) -> None:
 
 def check_spelling(name: str, labels: list[State]) -> None:
     """Warn of states that look like a gap, or like each other."""
+    if {int, bool}.issuperset(map(type, labels)):
+        return
     spellings = defaultdict(list)
     for label in labels:
         word = unicodedata.normalize("NFKC", str(label)).strip().casefold()
@@ -74,8 +77,9 @@ def check_row_counters(names: list[str], values: Array, declared: Container[str]
     """Warn of undeclared continuous columns (`values` is columns x rows) that number the rows, in any order."""
     if values.shape[1] <= MANY or not len(values):
         return
-    head = np.sort(values[:, :256], axis=1)
-    for suspect in np.flatnonzero(~((np.floor(head) < head).any(axis=1) | (head[:, 1:] == head[:, :-1]).any(axis=1))):
+    whole = np.flatnonzero(may_be_whole(values))
+    head = np.sort(values[whole, :256], axis=1)
+    for suspect in whole[may_be_whole(head, 256) & (head[:, 1:] != head[:, :-1]).all(axis=1)] if len(whole) else ():
         filled = values[suspect][~np.isnan(values[suspect])]
         if names[suspect] in declared or len(filled) <= MANY:
             continue
@@ -83,6 +87,28 @@ def check_row_counters(names: list[str], values: Array, declared: Container[str]
         span = float(filled.max()) - float(filled.min())
         if span < min(5, len(filled) / MANY) * len(filled) and np.diff(np.sort(filled)).min() >= 1:
             warn(f"Column {names[suspect]!r} counts the rows. If it is an index or an identifier, drop it.")
+
+
+def check_sizes(names: list[str], values: Array) -> None:
+    """Refuse a column (`values` is columns x rows) whose squares would vanish, so that it would seem constant."""
+    if values.dtype == np.float64 and values.size:
+        sample = np.fmax.reduce(np.abs(values[:, :: values.shape[1] // 32 + 1]), axis=1)
+        for suspect in ((sample < _SMALLEST) & (sample > 0)).nonzero()[0]:
+            if np.nanmax(np.abs(values[suspect])) < _SMALLEST:
+                raise size_error(names[suspect], "small")
+
+
+def size_error(name: str, fault: str) -> InvalidValueError:
+    """The refusal of values that are too large or too small."""
+    return InvalidValueError(
+        f"The values of {name!r} are too {fault} for floats to hold their squares. Change the column's units, or "
+        f"take logarithms, so that the largest in size is between {_SMALLEST:g} and {1 / _SMALLEST:g}."
+    )
+
+
+def may_be_whole(values: Array, n_rows: int = 4) -> Array:
+    """For each column (`values` is columns x rows), whether its first few cells have no fraction."""
+    return ~np.logical_or.reduce(np.floor(values[:, :n_rows]) < values[:, :n_rows], axis=1)  # type: ignore[no-any-return]
 
 
 def _is_marker(word: str) -> bool:

@@ -7,6 +7,7 @@ span at most `MOST_SPAN` are discrete; all else is continuous.
 
 import numbers
 from collections.abc import Collection, Iterable, Mapping, Sequence, Set
+from itertools import compress
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -107,8 +108,8 @@ def infer(table: Table, names: Sequence[str], typing: Typing, copies: float = 1)
     """Type and encode the named columns. `copies` is the most rows that one weighted row stands for."""
     position = {name: at for at, name in enumerate(table.names)}
     matrix = np.empty((0, table.n_rows)) if table.matrix is None else table.matrix
-    undeclared = [name for name in names if name not in typing.continuous and typing.discrete.get(name) is None]
-    block = [name for name in undeclared if position[name] < len(matrix)]
+    whole = set(compress(table.names, hygiene.may_be_whole(matrix).tolist())).difference(typing.continuous)
+    block = [name for name in names if name in whole and typing.discrete.get(name) is None]
     typed = _small_ranges(block, matrix, [position[name] for name in block]) if block else {}
     for name in names:
         if name in typed:

@@ -11,7 +11,7 @@ from pgmkit.limits import row_blocks
 from pgmkit.variable import Array
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Moments:
     """The moments of some continuous columns, for each configuration of some discrete ones.
 
@@ -61,27 +61,33 @@ class Moments:
     @property
     def variance(self) -> Array:
         """Configurations x columns, dividing by the count. Exactly zero for a constant column."""
-        variance = np.diagonal(self.scatter, axis1=-2, axis2=-1) / _nonzero(self.count)[..., None]
-        return np.where(np.sqrt(np.abs(variance)) > 1e-15 * np.abs(self.mean), np.abs(variance), 0)
+        width = self.width
+        variance = np.abs(self.packed[..., 1 + width :: width + 1]) / _nonzero(self.packed[..., :1])
+        return np.where(np.sqrt(variance) > 1e-15 * np.abs(self.mean), variance, 0)
 
     def of_last(self) -> "Moments":
         """The moments of the last column alone."""
-        return Moments.of(self.count, self.mean[..., -1:], self.scatter[..., -1:, -1:])
+        return self if self.width == 1 else Moments(self.packed[..., [0, self.width, -1]])
 
     def pooled(self, axis: int | tuple[int, ...]) -> "Moments":
         """Merge the configurations along some leading axes, counted from the front."""
-        count = self.count[..., None]
-        total = count.sum(axis, keepdims=True)
-        rough = (count * self.mean).sum(axis, keepdims=True) / _nonzero(total)
-        gap = self.mean - rough
-        products = self.scatter + (count * gap)[..., :, None] * gap[..., None, :]
-        return Moments.about(rough.squeeze(axis), self.count.sum(axis), (count * gap).sum(axis), products.sum(axis))
+        count, mean, total = self.packed[..., :1], self.mean, np.add.reduce
+        merged = total(count, axis, keepdims=True)
+        rough = total(count * mean, axis, keepdims=True) / _nonzero(merged)
+        gap = mean - rough
+        sums = count * gap
+        products = total(self.scatter + sums[..., :, None] * gap[..., None, :], axis)
+        return Moments.about(rough.squeeze(axis), merged.squeeze(axis)[..., 0], total(sums, axis), products)
 
     def __getitem__(self, index: Any) -> "Moments":
         return Moments(self.packed[index])
 
     def __add__(self, other: "Moments") -> "Moments":
-        return Moments(np.array([self.packed, other.packed])).pooled(0)
+        total = Moments(self.packed + other.packed)
+        gap = other.mean - self.mean
+        step = gap * (other.count / _nonzero(total.count))[..., None]
+        between = (self.count[..., None] * step)[..., None] * gap[..., None, :]
+        return Moments.of(total.count, self.mean + step, total.scatter + between)
 
     def __mul__(self, factor: float) -> "Moments":
         return Moments.of(self.count * factor, self.mean, self.scatter * factor)
@@ -169,4 +175,4 @@ def indicator(cells: Array, n_cells: int, weights: Array | None) -> Any:
 
 
 def _nonzero(count: Array) -> Array:
-    return np.where(count > 0, count, 1)
+    return np.where(count, count, 1)

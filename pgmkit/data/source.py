@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from pgmkit.data.hygiene import size_error
 from pgmkit.data.moments import Moments
 from pgmkit.errors import InvalidTypeError, InvalidValueError, listing, unknown
 from pgmkit.limits import check_cells
@@ -45,6 +46,11 @@ class Source(ABC):
             raise unknown("The data", "column", name, self.names)
         return self.variables[name]
 
+    def variables_of(self, names: Iterable[str]) -> dict[str, Variable]:
+        """The variables of some columns."""
+        known = self.variables
+        return {name: known[name] if name in known else self.variable(name) for name in names}
+
     def counts(self, *names: str) -> Array:
         """The contingency table of discrete columns, with one axis a column."""
         if real := [name for name in names if self.variable(name).continuous]:
@@ -60,7 +66,11 @@ class Source(ABC):
 
     def spreads(self, names: Iterable[str]) -> Moments:
         """Each continuous column's own moments, stacked."""
-        return Moments(np.array([found.packed for found in self.statistics([(name,) for name in names])]))
+        scopes = [(name,) for name in names]
+        packed = np.array([found.packed for found in self.statistics(scopes)]).reshape(-1, 3)
+        if not np.abs(packed).max(initial=0) < 1e300:
+            raise size_error(scopes[(np.abs(packed) < 1e300).all(axis=1).argmin()][0], "large")
+        return Moments(packed)
 
     @cached_property
     def constant(self) -> frozenset[str]:
@@ -87,8 +97,8 @@ class Source(ABC):
     def summarise(self, scopes: Iterable[Scope]) -> "Summary":
         """Keep the statistics of some scopes, and of each continuous column in them."""
         wanted = dict.fromkeys(scopes)
-        variables = {name: self.variable(name) for name in dict.fromkeys(chain.from_iterable(wanted))}
-        wanted |= dict.fromkeys((name,) for name, variable in variables.items() if variable.continuous)
+        variables = self.variables_of(dict.fromkeys(chain.from_iterable(wanted)))
+        wanted |= {(name,): None for name, variable in variables.items() if variable.continuous}
         tables = dict(zip(wanted, self.statistics(list(wanted)), strict=True))
         return Summary([v for name, v in self.variables.items() if name in variables], tables, self.total_weight)
 
@@ -122,7 +132,8 @@ class Summary(Source):
 
     def like(self, data: Source) -> "Summary":
         """The same statistics of other rows."""
-        return Summary(self.variables.values(), data.summarise(self.tables).tables, data.total_weight)
+        tables = dict(zip(self.tables, data.statistics(list(self.tables)), strict=True))
+        return Summary(self.variables.values(), tables, data.total_weight)
 
     def widened(self, variables: Mapping[str, Variable]) -> "Summary":
         """The same statistics over variables that have more states, or were empty and now have a type."""
@@ -156,6 +167,8 @@ class Summary(Source):
     def __add__(self, other: "Summary") -> "Summary":
         if type(self) is not type(other) or self.tables.keys() != other.tables.keys():
             raise InvalidValueError("Only summaries of the same scopes can be merged.")
+        if self.variables == other.variables:
+            return self._plus(other)
         variables = {name: united(mine, other.variables[name]) for name, mine in self.variables.items()}
         return self.widened(variables)._plus(other.widened(variables))
 
@@ -169,7 +182,7 @@ class Summary(Source):
                 tables[scope] = table + other.tables[scope]
         for scopes in alike.values():
             both = Moments(np.array([[part.tables[scope].packed for scope in scopes] for part in (self, other)]))
-            tables.update(zip(scopes, map(Moments, both.pooled(0).packed), strict=True))
+            tables.update(zip(scopes, map(Moments, (both[0] + both[1]).packed), strict=True))
         return Summary(self.variables.values(), tables, self._total_weight + other._total_weight)
 
     def __mul__(self, factor: float) -> "Summary":

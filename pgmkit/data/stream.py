@@ -156,7 +156,7 @@ def summarise_chunks(
             stream = stream.add(table, own)
             continue
         with suppress(EmptyTableError):
-            first, typing = Dataset(table, weights=own, **types), Typing.of(table.names, **types)
+            first, typing = Dataset(table, weights=own, **types).for_gaussians(), Typing.of(table.names, **types)
             check_first_batch(first, table, typing)
             stream = Stream(summarise(first), typing)
     if stream is None:

@@ -15,13 +15,13 @@ from pgmkit.variable import Variable
 Priors: TypeAlias = Prior | Mapping[str, Prior | None] | Sequence[Prior | Mapping[str, Prior | None]] | None
 
 
-def family_scopes(dag: DAG, data: Source) -> list[tuple[str, ...]]:
+def family_scopes(dag: DAG, data: Source) -> Sequence[tuple[str, ...]]:
     """Each node's parents and itself, having checked that the data can serve the graph."""
-    variables = {name: data.variable(name) for name in dag}
+    variables = data.variables_of(dag)
     for parent, child in dag.arcs:
         if not variables[parent].discrete:
             check_arc(variables[parent], variables[child])
-    return [(*dag.parents(node), node) for node in dag]
+    return dag.families
 
 
 @dataclass(frozen=True)
@@ -96,15 +96,16 @@ class Estimator:
         for name in (*self.by_node, *self.kinds):
             if name not in dag:
                 raise unknown("The graph", "node", name, dag.nodes)
-        variables = summary.variables
         alike: dict[tuple[type[CPD], str | None], list[Family]] = defaultdict(list)
-        for name in dag:
-            family = variables[name], tuple([variables[parent] for parent in dag.parents(name)])
-            alike[self.kind_of(family[0]), name if name in self.by_node else None].append(family)
-        cpds = {}
+        known = summary.variables.__getitem__
+        for family in dag.families:
+            variable = known(name := family[-1])
+            key = self.kind_of(variable), name if name in self.by_node else None
+            alike[key].append((variable, tuple(map(known, family[:-1]))))
+        cpds: dict[str, CPD] = {}
         for (kind, _), families in alike.items():
-            for cpd in kind.estimate_all(families, summary, self.prior_of(families[0][0].name, kind)):
-                cpds[cpd.name] = cpd
+            names = [variable.name for variable, _ in families]
+            cpds.update(zip(names, kind.estimate_all(families, summary, self.prior_of(names[0], kind)), strict=True))
         for name, cpd in self.fixed.items():
             if (cpd.variable, cpd.parents) != (cpds[name].variable, cpds[name].parents):
                 raise InvalidValueError(f"The CPD of {name!r} is fixed, so its states and parents cannot change.")

@@ -6,11 +6,13 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from functools import cached_property
+from itertools import filterfalse
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
 from pgmkit.cpd import CPD, LinearGaussianCPD, TabularCPD
+from pgmkit.errors import LimitError, listing
 from pgmkit.variable import Array
 
 Axes: TypeAlias = tuple[int, ...]
@@ -66,13 +68,12 @@ class Model:
         self.topological = [self.ids[name] for name in topological]
         self.sizes = [len(variable.states) for variable in self.variables]
         self.discrete = all(self.sizes)
-        self.fixed = {
-            v: float(cpd.intercept) for v, cpd in enumerate(cpds) if isinstance(cpd, LinearGaussianCPD) and cpd.fixed
-        }
+        roots = [cpd for cpd in cpds if not cpd.parents and isinstance(cpd, LinearGaussianCPD)]
+        self.fixed = {self.ids[cpd.name]: float(cpd.intercept) for cpd in roots if cpd.fixed}
         self.parents = [tuple([u for p in cpd.parents if (u := self.ids[p.name]) not in self.fixed]) for cpd in cpds]
         self.members = [(*parents, v) for v, parents in enumerate(self.parents)]
-        self.axes = [tuple([u for u in members if self.sizes[u]]) for members in self.members]
-        self.reals = [tuple([u for u in members if not self.sizes[u]]) for members in self.members]
+        self.axes = [tuple(filter(self.sizes.__getitem__, members)) for members in self.members]
+        self.reals = [tuple(filterfalse(self.sizes.__getitem__, members)) for members in self.members]
         self.tables: list[Any] = [self._table(cpd) for cpd in cpds]
         self.children: list[list[int]] = [[] for _ in cpds]
         for child, parents in enumerate(self.parents):
@@ -83,15 +84,17 @@ class Model:
         self._zero_states: dict[int, frozenset[int]] = {}
 
     def _table(self, cpd: CPD) -> Array | None:
-        if isinstance(cpd, TabularCPD):
-            return cpd.table
-        if isinstance(cpd, LinearGaussianCPD) and not cpd.fixed:
+        if isinstance(cpd, LinearGaussianCPD):
             if not self.fixed:
                 return cpd.parameters
+            if cpd.fixed:
+                return None
             values = [self.fixed.get(self.ids[parent.name]) for parent in cpd.continuous_parents]
             parameters = cpd.parameters.copy()
             parameters[..., 0] += parameters[..., 1:-1] @ np.array([value or 0.0 for value in values])
             return parameters[..., [True, *(value is None for value in values), True]]
+        if isinstance(cpd, TabularCPD):
+            return cpd.table
         if cpd.states:
             shape = [len(variable.states) for variable in (*cpd.parents, cpd.variable)]
             *parents, own = np.indices(shape).reshape(len(shape), -1)
@@ -110,6 +113,12 @@ class Model:
             for listed in (other.parents, other.members, other.axes):
                 listed.append(axes)
             peak = float(table.max()) or 1.0
+            if peak > 1 and table[table > 0].min() < peak * 1e-300:
+                names = listing([self.variables[v].name for v in axes])
+                raise LimitError(
+                    f"The weights of {names} differ by more than a factor of 1e300, which floats cannot hold. "
+                    "Split them into several factors, or make the negligible ones zero."
+                )
             other.reals.append(())
             other.tables.append(table / peak)
             other.log_scale += math.log(peak)
@@ -123,20 +132,18 @@ class Model:
     @cached_property
     def centres_and_scales(self) -> Array:
         """A rough mean and spread for each Gaussian variable, to expand squares about."""
-        centres, variances = [math.nan] * len(self.cpds), [math.nan] * len(self.cpds)
+        centres, scales = [math.nan] * len(self.cpds), [math.nan] * len(self.cpds)
         for v in self.topological:
             if self.reals[v] and self.tables[v] is not None:
                 # Plain floats: the tables are small and there may be thousands.
                 means, *slopes, noise = self.tables[v].reshape(-1, len(self.reals[v]) + 1).T.tolist()
-                squares = sum(noise)
+                variance = sum(noise)
                 for u, column in zip(self.reals[v], slopes, strict=False):
                     means = [mean + slope * centres[u] for mean, slope in zip(means, column, strict=True)]
-                    squares += variances[u] * sum([slope * slope for slope in column])
-                centres[v] = sum(means) / len(means)
-                variances[v] = (squares + sum([(mean - centres[v]) * (mean - centres[v]) for mean in means])) / len(
-                    means
-                )
-        return np.array([centres, np.sqrt(variances)])
+                    variance += sum([slope * slope * scales[u] * scales[u] for slope in column])
+                low, high = min(means) / 2, max(means) / 2
+                centres[v], scales[v] = low + high, math.sqrt(variance / len(noise)) + (high - low)
+        return np.array([centres, scales])
 
     def can_vanish(self, factor: int, state: Any = None) -> bool:
         """Whether observing this factor's variable (in `state`, if given) can have probability zero."""

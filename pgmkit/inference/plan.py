@@ -12,7 +12,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
-from itertools import combinations
+from itertools import chain, combinations
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -85,6 +85,8 @@ class Plan:
         runs: float = 1,
     ) -> "Plan":
         """A plan from a searched order. It is refused if no machine could run it."""
+        if {ROWS, *keep}.issuperset(chain.from_iterable(scopes)):
+            return cls(scopes, sizes, ())
         order = best_order(([v for v in scope if v != ROWS] for scope in scopes), sizes, keep, maximised, runs)
         if order.cells >= HOPELESS:
             check_plan(order.cells)

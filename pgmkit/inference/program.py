@@ -113,7 +113,7 @@ class Program:
         columns, model = self.columns, self.columns.model
         alike: dict[tuple[Axes, tuple[int | None, ...]], list[int]] = defaultdict(list)
         for factor in factors:
-            scope = tuple(sorted([v for v in model.axes[factor] if v in hidden]))
+            scope = tuple(sorted(filter(hidden.__contains__, model.axes[factor])))
             unknown = tuple([v if v in hidden else None for v in model.reals[factor]])
             if model.tables[factor] is None:
                 if factor not in model.fixed and any(v is not None for v in unknown):

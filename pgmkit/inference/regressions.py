@@ -103,10 +103,10 @@ class Quadratics(Regressions):
         super().__init__(columns, factors, scope, [None] * n_members, ())
         self.expanded = False
         if self.index is None:
-            *weights, offset, norm = self._table[..., :-1]
-            self._centres, scales = columns.model.centres_and_scales[:, self.members]
-            offset = offset + (np.array(weights) * self._centres[:, None]).sum(axis=0)
-            reach = np.abs(offset) + (np.abs(weights) * scales[:, None]).sum(axis=0)
+            weights, (offset, norm) = self._table[:-2, :, :-1], self._table[-2:, :, :-1]
+            self._centres, scales = columns.model.centres_and_scales.take(self.members, axis=1)
+            offset = offset + np.einsum("mkf,mf->kf", weights, self._centres)
+            reach = np.abs(offset) + np.einsum("mkf,mf->kf", np.abs(weights), scales)
             self.expanded = bool(reach.max() ** 2 < _MOST_CANCELLATION)
         if self.expanded:
             self._constant, self._linear = norm - 0.5 * offset**2, [-offset * weight for weight in weights]

@@ -106,7 +106,7 @@ class BayesNet(Network, Printable):
         if checked_method(method) is not None:
             rows = em_rows(method, dag, data, weights, discrete, continuous)
             return cls.by_em(dag, rows, estimator, method)._declaring(declared)
-        summarise = methodcaller("summarise", [(*dag.parents(node), node) for node in dag])
+        summarise = methodcaller("summarise", dag.families)
         source = as_source(data, weights, summarise, discrete=discrete, continuous=continuous, dag=dag)
         summary = source.summarise(family_scopes(dag, source))
         check_filled(summary.empty)

@@ -55,11 +55,11 @@ class Distribution(Printable, Mapping[State, float]):
         """A new array with one axis a variable."""
         return self._probabilities.copy()
 
-    def to_pandas(self) -> Any:
-        """A Series indexed by state."""
+    def to_frame(self) -> Any:
+        """A pandas DataFrame of the probabilities, indexed by state."""
         import pandas as pd
 
-        return pd.Series(self._probabilities.flatten(), labelled_index(self.variables), name="probability")
+        return pd.DataFrame({"probability": self._probabilities.flatten()}, labelled_index(self.variables))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(self._probabilities, dtype)
@@ -119,7 +119,7 @@ class MixedDistribution(Printable):
         header = [*self.discrete.names, "probability", *moments]
         return Layout(estimate_note(self.effective_sample_size), header, self._rows(), len(self.discrete))
 
-    def to_pandas(self) -> Any:
+    def to_frame(self) -> Any:
         """A DataFrame with each joint state's probability, means and standard deviations."""
         import pandas as pd
 
@@ -158,14 +158,14 @@ class Marginals(Printable, Mapping[str, Any]):
         answer = self[name]
         return {"mean": answer.mean, "variance": answer.variance} if isinstance(answer, Mixture) else dict(answer)
 
-    def to_pandas(self) -> Any:
-        """A Series indexed by (variable, state), or for many cases a DataFrame with those columns."""
+    def to_frame(self) -> Any:
+        """A pandas DataFrame with one row a (variable, state), or for many cases one such column."""
         import pandas as pd
 
         if self._n_cases is not None:
             return pd.concat(dict(self), axis=1, names=["variable", "state"])
         entries = {(name, key): value for name in self for key, value in self._entries(name).items()}
-        return pd.Series(entries).rename_axis(["variable", "state"])
+        return pd.Series(entries).rename_axis(["variable", "state"]).to_frame("value")
 
     def _layout(self) -> Layout:
         if self._n_cases is not None:

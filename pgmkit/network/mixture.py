@@ -139,7 +139,7 @@ class Mixture(Printable):
         """Variables x (mean, variance)."""
         return np.column_stack([self.mean, self.variance])
 
-    def to_pandas(self) -> Any:
+    def to_frame(self) -> Any:
         """A DataFrame with each variable's mean and variance."""
         import pandas as pd
 

@@ -66,7 +66,7 @@ def em_rows(method: Any, dag: DAG, data: Any, weights: Any, discrete: Columns, c
         gaps = Labels(np.full(table.n_rows, -1, np.int8), list(variable.states), declared=True, categorical=True)
         table = table.with_column(variable.name, gaps)
     rows = Dataset(table, weights=weights, discrete=discrete, continuous=continuous, dag=dag)
-    rows = rows.select(set(dag).difference(latent))
+    rows = rows.select(set(dag).difference(latent)).for_gaussians()
     check_filled([name for name in rows.schema.continuous if rows.missing(name).all()])
     return rows
 

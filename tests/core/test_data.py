@@ -121,6 +121,8 @@ def test_careless_columns_are_refused_by_name(cells, message):
     [
         (["a", "?"], r"state '\?'"),
         (["Yes", "yes"], "only by case"),
+        ([">50K", ">50K."], "full stop"),
+        (["caf\u00e9", "cafe\u0301"], "Unicode form"),
         (["a", " a"], "outer spaces"),
         (range(30), "counts the rows"),
         (np.random.default_rng(0).permutation(300)[:200], "counts the rows"),

@@ -128,7 +128,7 @@ import sys, pgmkit as pk
 a = pk.TabularCPD("a", [0, 1], [0.5, 0.5])
 net = pk.BayesNet([a, pk.LinearGaussianCPD("x", intercept=[0, 1], variance=2, parents=[a])])
 net.query("a", {"x": 1}), net.marginals(), net.most_probable(), pk.BayesNet([a]).query("a")
-print(*sorted({"pandas", "sklearn", "scipy", "networkx", "dask"} & set(sys.modules)))
+print(*sorted({"pandas", "sklearn", "scipy", "networkx", "dask", "numpy.random"} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
 
@@ -138,3 +138,35 @@ def test_renaming_keeps_the_distribution(lawn):
     assert renamed.query("showers", {"air": 15}) == lawn.query("rain", {"soil": 15})
     with pytest.raises(pk.PgmkitError, match="more than one"):
         lawn.with_names({"air": "wet"})
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("unit", [1e-200, 1e-130, 1e130, 1e200])
+def test_extreme_units_give_the_same_slope_or_are_refused(unit):
+    cause, noise = np.random.default_rng(0).normal(size=(2, 50))
+    rows, dag = {"a": cause * unit, "b": 2 * cause + noise}, pk.DAG([("a", "b")])
+    if 1e-140 < unit < 1e140:
+        slope = pk.BayesNet.fit(dag, rows)["b"].coefficients["a"]
+        assert slope * unit == pytest.approx(np.polyfit(cause, rows["b"], 1)[0])
+        return
+    for job in (lambda: pk.BayesNet.fit(dag, rows), lambda: pk.learn(rows)):
+        with pytest.raises(pk.PgmkitError, match="'a' are too"):
+            job()
+
+
+def test_a_classifier_runs_no_search_file_stream_or_em_code(lawn):
+    frame, classifier, files = lawn.sample(200, seed=0), pk.BayesNetClassifier(), set()
+    frame = frame.mask(np.random.default_rng(0).random(frame.shape) < 0.1)
+    sys.setprofile(lambda call, *_: files.add(call.f_globals.get("__name__")))
+    try:
+        classifier.fit(frame, "rain").predict_proba(frame)
+    finally:
+        sys.setprofile(None)
+    ours = {name.removeprefix("pgmkit.") for name in files if name and name.startswith("pgmkit.")}
+    assert {name for name in ours if name.startswith(("fit", "structure", "formats"))} == {
+        "fit.estimate",
+        "structure.learn",
+        "structure.templates",
+        "structure.weights",
+    }
+    assert ours.isdisjoint({"data.stream", "data.cluster", "classify.partitions"})

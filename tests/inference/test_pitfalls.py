@@ -129,7 +129,7 @@ def test_threads_share_a_network_and_its_cache_is_bounded(monkeypatch):
 def test_an_estimate_is_near_the_exact_answer(lawn):
     asked = {"given": {"wet": "yes", "soil": 17}, "likelihood": {"sprinkler": [1, 3]}}
     exact, estimate = lawn.marginals(**asked), lawn.marginals(**asked, method=pk.LikelihoodWeighting())
-    assert_allclose(estimate.to_pandas(), exact.to_pandas(), atol=0.01, rtol=0.03)
+    assert_allclose(estimate.to_frame(), exact.to_frame(), atol=0.01, rtol=0.03)
     assert_allclose(estimate["air"].interval(), exact["air"].interval(), atol=0.1)
     assert exact["rain"].effective_sample_size is None
     assert 1000 < estimate["rain"].effective_sample_size < 50_000
@@ -138,16 +138,21 @@ def test_an_estimate_is_near_the_exact_answer(lawn):
 
 def test_answers_carry_their_labels(lawn):
     joint = lawn.query(["wet", "sprinkler"], {"rain": "no", "air": None})
-    assert joint.to_pandas()["no", "off"] == joint["no", "off"] == np.asarray(joint)[0, 0] == pytest.approx(0.58)
+    assert (
+        joint.to_frame()["probability"]["no", "off"]
+        == joint["no", "off"]
+        == np.asarray(joint)[0, 0]
+        == pytest.approx(0.58)
+    )
     assert joint.mode == ("no", "off")
     assert joint.marginal("sprinkler")["on"] == pytest.approx(0.42)
     assert repr(joint).splitlines()[1].split() == ["no", "off", "0.58"]
     mixed = lawn.query(["air", "cloudy"])
-    assert_allclose(mixed.to_pandas(), [[0.5, 24, 2], [0.5, 17, 2]])
-    assert lawn.query(["soil", "air"]).to_pandas().loc["air"].tolist() == pytest.approx([20.5, 16.25])
+    assert_allclose(mixed.to_frame(), [[0.5, 24, 2], [0.5, 17, 2]])
+    assert lawn.query(["soil", "air"]).to_frame().loc["air"].tolist() == pytest.approx([20.5, 16.25])
     assert "<td>air</td>" in lawn.marginals()._repr_html_()
     rows = pd.DataFrame({"cloudy": ["yes", None]}, index=["mon", "tue"])
-    table = pickle.loads(pickle.dumps(lawn.marginals(rows, variables=["rain", "air"]))).to_pandas()
+    table = pickle.loads(pickle.dumps(lawn.marginals(rows, variables=["rain", "air"]))).to_frame()
     assert_allclose(table.loc["tue"], [0.5, 0.5, 20.5, 16.25])
     assert_allclose(lawn.marginals(rows.to_dict("list"))["rain"]["yes"], [0.8, 0.5])
     assert lawn.predict("rain", rows[:1]).tolist() == ["yes"]
@@ -190,3 +195,11 @@ def test_imputing_keeps_the_table(lawn):
 def test_mistakes(lawn, mistake, message):
     with pytest.raises(pk.PgmkitError, match=message):
         mistake(lawn)
+
+
+def test_weights_that_would_underflow_are_refused():
+    a = pk.Variable("a", [0, 1])
+    balanced = pk.MarkovNet([pk.Factor([a], [1e140, 1e-140]), pk.Factor([a], [1e-140, 3e140])])
+    assert_allclose(balanced.query("a").to_numpy(), [0.25, 0.75])
+    with pytest.raises(pk.LimitError, match="weights of 'a' differ"):
+        pk.MarkovNet([pk.Factor([a], [1e300, 1e-300])]).query("a")

@@ -267,3 +267,36 @@ def test_updates_remember_what_was_declared(lawn, tmp_path):
         pk.load(tmp_path / "net.json").update(rows.assign(wet="maybe"))
     net = pk.BayesNet.fit(pk.DAG(nodes="b"), {"b": [1, 2]}, discrete=["b"])
     assert net.update({"b": [50]})["b"].states == (1, 2, 50)
+
+
+def test_naive_bayes_connects_a_feature_that_was_constant_in_a_plain_fit(frame):
+    first = frame.assign(air=0.5)
+    resumed = Classifier("naive").fit(first, "rain").partial_fit(frame, "rain")
+    assert resumed.network_.dag.parents("air") == ("rain",)
+    assert_same_classifier(resumed, Classifier("naive").fit(pd.concat([first, frame]), "rain"))
+
+
+def test_options_set_after_a_batch_do_not_reach_back(frame):
+    changed, kept = Classifier("tan"), Classifier("tan")
+    for streamed in (changed, kept):
+        for _ in range(3):
+            streamed.partial_fit(frame, "rain")
+    assert_same_classifier(changed.set_params(prior=pk.Dirichlet(500)), kept)
+
+
+def test_a_prior_that_was_not_loaded_fails_at_the_batch(frame, tmp_path):
+    class Half(pk.TablePrior):
+        def pseudo_counts(self, counts):
+            return 0.5
+
+    fitted = Classifier(prior=Half()).fit(frame, "rain")
+    pk.save(fitted, tmp_path / "model.json")
+    loaded = pk.load(tmp_path / "model.json")
+    with pytest.raises(pk.PgmkitError, match="custom="):
+        loaded.partial_fit(frame, "rain")
+    assert_same_classifier(loaded, fitted)
+
+
+def test_a_graph_is_learned_from_chunks_that_start_without_labels(frame):
+    chunks = [frame[:30].assign(rain=None), frame]
+    assert pk.learn(iter(chunks), pk.TAN(), target="rain") == pk.learn(frame, pk.TAN(), target="rain")
