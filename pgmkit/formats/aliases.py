@@ -13,15 +13,15 @@ from pgmkit.variable import Variable
 
 MARK = "pgmkit"
 _LONGEST = 64
-Rule = Callable[[str], object]  # whether a text is legal
-
 # Without these, '<5' and '>5', or '-1' and '1', would look alike.
 _WORDS = {"<=": "le", ">=": "ge", "<": "lt", ">": "gt", "+": "plus", "-": "minus", "%": "percent", ",": "to"}
 _PIECE = re.compile(r"\w+|[<>]=?|[+%]|(?<!\w)-(?=\S)|,(?=[^,]{1,30}[)\]]\Z)")
 
+Rule = Callable[[str], object]  # whether a text is legal
+
 
 def aliased(net: BayesNet, format: str, legal_name: Rule, legal_state: Rule) -> tuple[BayesNet, dict[str, str]]:
-    """A network whose names and states are all legal, and a note for each node of it that has an alias."""
+    """The network with legal names and states, and each changed node's note: `[alias, name, {alias: state}]`."""
     names = _aliases(net.dag.nodes, legal_name)
     state_lists = {cpd.states for cpd in net.cpds}
     if not names and all(map(legal_state, set().union(*state_lists))):

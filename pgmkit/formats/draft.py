@@ -116,6 +116,7 @@ class Draft:
         if len(cpds) < len(self.variables):
             self.point_at(name := next(name for name in self.variables if name not in cpds))
             raise InvalidValueError(f"{name!r} is declared but has no distribution. Is the file cut short?")
+        self.document.at = None
         try:
             return BayesNet([cpds[name] for name in self.variables])
         except CycleError:
@@ -151,29 +152,19 @@ def gaussian(name: str, parents: Parents, rows: Array) -> LinearGaussianCPD:
 
 def numbers(text: str, count: int, what: str) -> Array:
     """Exactly `count` numbers, from text in which commas or spaces part them."""
-    try:
-        values = np.array(_as_json(text) or text.replace(",", " ").split(), float)
-    except ValueError:
-        wrong = next(word for word in text.replace(",", " ").split() if not _is_number(word))
-        raise InvalidValueError(f"{what} holds {excerpt(wrong)}, which is not a number.") from None
-    if len(values) != count:
-        raise InvalidValueError(f"{what} has {len(values):,} numbers, but needs {count:,}.")
-    return values
-
-
-def _as_json(text: str) -> list[float] | None:
-    """The numbers, if JSON spells them so, as most programs do. Its parser is several times as fast as `float`."""
     spaced = text.encode(errors="replace").translate(_AS_JSON).strip()
     listed = b",".join(spaced.split()) if b"  " in spaced else spaced.replace(b" ", b",")
-    try:
-        values: list[float] = orjson.loads(b"[%b]" % listed)
+    try:  # most programs spell numbers as JSON does, and its parser is several times as fast as `float`
+        values = orjson.loads(b"[%b]" % listed)
     except orjson.JSONDecodeError:
-        return None
-    return values
+        values = [_number(word, what) for word in text.replace(",", " ").split()]
+    if len(values) != count:
+        raise InvalidValueError(f"{what} has {len(values):,} numbers, but needs {count:,}.")
+    return np.fromiter(values, float, count)
 
 
-def _is_number(word: str) -> bool:
+def _number(word: str, what: str) -> float:
     try:
-        return math.isfinite(float(word))
+        return float(word)
     except ValueError:
-        return False
+        raise InvalidValueError(f"{what} holds {excerpt(word)}, which is not a number.") from None

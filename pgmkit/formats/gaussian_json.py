@@ -11,7 +11,7 @@ from pgmkit.formats import jsontree
 from pgmkit.formats.document import Document
 from pgmkit.formats.draft import Draft, gaussian
 from pgmkit.formats.jsontree import field, items
-from pgmkit.formats.writing import bayes_net, check_names
+from pgmkit.formats.writing import RENAME, bayes_net
 from pgmkit.network import BayesNet
 
 _INTERCEPT = "(Intercept)"
@@ -69,7 +69,8 @@ def _arc(arc: Any) -> tuple[str, ...]:
 def write(model: object) -> str:
     """A network of continuous nodes."""
     net = bayes_net(model, "Linear-Gaussian JSON", (LinearGaussianCPD,))
-    check_names(list(net), "Linear-Gaussian JSON", lambda name: name != _INTERCEPT, "the intercept's spelling")
+    if _INTERCEPT in net:
+        raise InvalidValueError(f"Linear-Gaussian JSON cannot hold a name that is its own, {_INTERCEPT!r}. {RENAME}")
     cpds = {}
     for name in net:
         parents, (*weights, variance) = net.dag.parents(name), net[name].parameters.tolist()

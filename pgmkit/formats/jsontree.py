@@ -84,7 +84,7 @@ def nth(listed: Sequence[T], number: int, what: str) -> T:
 
 def dump(tree: Any, levels: int = 2, indent: str = "") -> str:
     """JSON with a line for each member of the outer `levels`, so that a node or a table is one line."""
-    if not levels or not tree or not isinstance(tree, dict | list) or (isinstance(tree, list) and _flat(tree)):
+    if not (levels and tree and isinstance(tree[0] if isinstance(tree, list) else tree, dict)):
         return json.dumps(tree)
     inner = indent + " "
     if isinstance(tree, list):
@@ -93,7 +93,3 @@ def dump(tree: Any, levels: int = 2, indent: str = "") -> str:
         lines = [f"{json.dumps(key)}: {dump(item, levels - 1, inner)}" for key, item in tree.items()]
         opening, closing = "{", "}"
     return f"{opening}\n{inner}" + f",\n{inner}".join(lines) + f"\n{indent}{closing}"
-
-
-def _flat(listed: list[Any]) -> bool:
-    return not isinstance(listed[0], dict)

@@ -1,6 +1,5 @@
 """What the writers of other tools' formats share: refusing what would not come back, and numbers as text."""
 
-from collections.abc import Callable, Iterable
 from itertools import chain
 
 import numpy as np
@@ -12,7 +11,8 @@ from pgmkit.formats.document import MAX_CELLS, MAX_NODES, MAX_PARENTS, MAX_STATE
 from pgmkit.network import BayesNet, MarkovNet
 from pgmkit.variable import Array
 
-REMEDY = "Save it as .json, which holds everything."
+_REMEDY = "Save it as .json, which holds everything."
+RENAME = "Rename with net.with_names, or save as .json."
 
 
 def check_loadable(model: object) -> None:
@@ -37,13 +37,13 @@ def check_loadable(model: object) -> None:
 def bayes_net(model: object, format: str, kinds: tuple[type, ...] = (TabularCPD,)) -> BayesNet:
     """The model, if it is a Bayesian network whose CPDs are all of these kinds."""
     if not isinstance(model, BayesNet):
-        remedy = "Save its network_, or save it as .json." if hasattr(model, "network_") else REMEDY
+        remedy = "Save its network_, or save it as .json." if hasattr(model, "network_") else _REMEDY
         raise InvalidTypeError(f"{format} cannot hold a {type(model).__name__}. {remedy}")
     for cpd in model.cpds:
         # A subclass may behave otherwise than its parameters say.
         if type(cpd) not in kinds:
             what = "continuous" if type(cpd) is LinearGaussianCPD else f"a {type(cpd).__name__}"
-            remedy = "Save it as .json, or in Hugin's format as .net." if what == "continuous" else REMEDY
+            remedy = "Save it as .json, or in Hugin's format as .net." if what == "continuous" else _REMEDY
             raise InvalidValueError(f"{format} cannot hold {cpd.name!r}, which is {what}. {remedy}")
     return model
 
@@ -59,14 +59,6 @@ def named_net(model: object, format: str, kinds: tuple[type, ...] = (TabularCPD,
             "Save net.with_text_states(), or save as .json, which keeps their types."
         )
     return net
-
-
-def check_names(names: Iterable[str], format: str, allowed: Callable[[str], object], fault: str) -> None:
-    """Refuse names or states that the format cannot spell."""
-    if wrong := [name for name in names if not allowed(name)]:
-        raise InvalidValueError(
-            f"{format} cannot hold a name with {fault}: {listing(wrong)}. Rename with net.with_names, or save as .json."
-        )
 
 
 def positions(net: BayesNet) -> dict[str, tuple[int, int]]:

@@ -48,8 +48,7 @@ def read(document: Document) -> BayesNet:
         else:
             strengths = text_of(only(node, "strengths")) if parents else ""
             draft.set_rows(variable.name, _noisy_max(variable, parents, strengths, content))
-    net, document.at = draft.network(), None
-    return restored(net, [text_of(note) for note in nodes.iter("property") if note.get("id") == MARK])
+    return restored(draft.network(), [text_of(note) for note in nodes.iter("property") if note.get("id") == MARK])
 
 
 def _id(element: Element) -> str:

@@ -3,18 +3,18 @@
 from typing import Any
 from xml.etree.ElementTree import Element
 
-from pgmkit.errors import InvalidValueError
+from pgmkit.errors import InvalidValueError, listing
 from pgmkit.formats.document import Document
 from pgmkit.formats.draft import Draft
 from pgmkit.formats.markup import PROLOGUE, UNWRITABLE, escaped, only, parse, text_of
-from pgmkit.formats.writing import check_names, named_net, number_rows
+from pgmkit.formats.writing import RENAME, named_net, number_rows
 from pgmkit.network import BayesNet
 
 _CHILDREN = {
     "network": {"property", "name", "variable", "definition", "probability"},
     "variable": {"property", "name", "type", "outcome", "value", "observed"},
     "definition": {"property", "for", "given", "table"},
-    "probability": {"property", "for", "given", "table"},  # version 0.2
+    "probability": {"property", "for", "given", "table"},  # version 0.2's, whose child changes slowest
 }
 
 
@@ -53,7 +53,10 @@ def write(model: object) -> str:
     """A discrete network as XMLBIF 0.3, with no DTD or namespace, since each defeats some reader."""
     net = named_net(model, "XMLBIF")
     texts = dict.fromkeys([*net, *[state for cpd in net.cpds for state in cpd.states]])
-    check_names(texts, "XMLBIF", _is_legal, "outer spaces or control characters")
+    if wrong := [text for text in texts if text != text.strip() or UNWRITABLE.search(text)]:
+        raise InvalidValueError(
+            f"XMLBIF cannot hold a name with outer spaces or control characters: {listing(wrong)}. {RENAME}"
+        )
     spelled = {text: escaped(text) for text in texts}
     variables, definitions = [], []
     cpd: Any
@@ -66,7 +69,3 @@ def write(model: object) -> str:
         definitions.append(f"<DEFINITION>\n  <FOR>{name}</FOR>\n{given}{table}</DEFINITION>")
     opening = [PROLOGUE, '<BIF VERSION="0.3">', "<NETWORK>", "<NAME>unknown</NAME>"]
     return "\n".join([*opening, *variables, *definitions, "</NETWORK>", "</BIF>", ""])
-
-
-def _is_legal(text: str) -> bool:
-    return text == text.strip() and not UNWRITABLE.search(text)

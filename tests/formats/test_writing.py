@@ -153,6 +153,7 @@ def test_what_a_format_cannot_hold_is_refused(tmp_path, lawn):
         *((lopsided().to_markov(), format, "MarkovNet") for format in NAMED),
         *((one("a", [1, "1"]), format, "with_text_states") for format in NAMED),
         (lawn, "gaussian-json", "'cloudy'"),
+        (pk.BayesNet([pk.LinearGaussianCPD("(Intercept)", intercept=0, variance=1)]), "gaussian-json", "with_names"),
         (words, "net", "MultinomialCPD"),
         (classifier, "bif", "network_"),
         (pk.BayesNet([pk.TabularCPD("a", ["x"], [1])]), "xdsl", "only one state: 'a'"),
