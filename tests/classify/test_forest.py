@@ -204,10 +204,22 @@ def test_rows_that_recur_by_chance_are_learned_by_heart(n_bits, n_copies):
     assert log_loss(y, forest(20).fit(X, y).predict_proba(X)) < 0.1
 
 
-def test_noise_gives_about_the_classes_shares():
-    rng = np.random.default_rng(0)
-    found = forest(10).fit(rng.normal(size=(600, 10)), rng.random(600) < 0.2).predict_proba(rng.normal(size=(500, 10)))
-    assert -(np.log(found) @ [0.8, 0.2]).mean() < -np.log([0.8, 0.2]) @ [0.8, 0.2] + 0.02
+@pytest.mark.parametrize(
+    ("n_rows", "n_features", "shares", "discrete"),
+    [
+        (600, 10, [0.8, 0.2], None),
+        (100, 100, [0.5, 0.5], None),
+        (100, 100, [0.5, 0.5], True),
+        (100, 30, [0.2] * 5, True),
+    ],
+)
+def test_noise_gives_about_the_classes_shares(n_rows, n_features, shares, discrete):
+    excess = []
+    for rng in map(np.random.default_rng, range(4)):
+        X, y = rng.integers(3, size=(n_rows + 300, n_features)), rng.choice(len(shares), n_rows, p=shares)
+        found = forest(20, discrete=discrete).fit(X[:n_rows], y).predict_proba(X[n_rows:])
+        excess.append(np.log(np.bincount(y) / n_rows / found).mean(axis=0) @ shares)
+    assert np.mean(excess) < (0.02 if n_rows > 100 else 0.06)
 
 
 @pytest.mark.parametrize(

@@ -13,12 +13,13 @@ from pgmkit.structure.weights import arc_weights, class_weights
 from pgmkit.variable import Array, Variable
 
 MOST_BINS = 1.5  # x the cube root of the rows
-SNAPPED = 0.5  # the share of cuts that move to the nearest MDL cut
+SNAPPED = 0.3  # the share of cuts that move to the nearest MDL cut
 ORDER_NOISE, PARENT_NOISE = 0.7, 0.5  # the scale of the Gumbel noise on log-information
-# A table gets no parent that takes it past these: for one class, x the root of the rows; for all; for all tables.
-CLASS_CELLS, TABLE_CELLS, ALL_CELLS = 40, 100_000, 1 << 25
+# A table gets no parent that takes its cells past any of these.
+CLASS_CELLS = 40  # for one class, x the root of the rows
+ROW_CELLS, TABLE_CELLS, ALL_CELLS = 8, 100_000, 1 << 25  # for each row, in one table, and in all tables
+FEW_ROWS = 500  # a table is cheap enough with the cells that this many rows allow
 FAVOURED = 10  # later features in a draw's order get less room
-FEW_FEATURES = 16  # with more, some seem informative by luck, and leave-one-out would believe them
 MOST_LINKED = 128  # only the most informative features have arcs among them
 
 
@@ -53,7 +54,7 @@ class Draws:
         sizes = np.array([own[:, -1] + 1 for own in states], int).T.ravel()
 
         room = min(ALL_CELLS, get_memory_limit() / 32) / len(sizes)
-        most_cells = min(CLASS_CELLS * total**0.5, min(TABLE_CELLS, room) / n_classes)
+        most_cells = min(CLASS_CELLS * total**0.5, min(ROW_CELLS * max(total, FEW_ROWS), TABLE_CELLS, room) / n_classes)
         merit, linked, affinity = _information(grid, rows, tallies, most_cells / 2)
         order = np.argsort(-np.log(merit) - ORDER_NOISE * rng.gumbel(size=(n_draws, n_features)), axis=1)
         ranks = np.argsort(order, axis=1)
@@ -87,7 +88,8 @@ def _states(axis: Axis, tallies: Array, bins: Array, rng: np.random.Generator) -
 def _information(grid: Grid, rows: Rows, tallies: list[Array], most_states: float) -> tuple[Array, Array, Array]:
     """N x I(Xi; class) for all features; those that may be linked; and N x I(Xi; Xj | class) among those.
 
-    Numbers are taken in quartiles. Each figure is less part of what chance alone would give, and positive.
+    Numbers are taken in quartiles. Leave-one-out cannot see through a structure that was chosen on the same rows, so
+    each figure is only what exceeds luck, plus a floor. Features and arcs that fall short are drawn at random.
     """
     n_classes = len(rows.totals)
     dtype = np.promote_types(rows.codes.dtype, np.min_scalar_type(-n_classes))
@@ -104,10 +106,15 @@ def _information(grid: Grid, rows: Rows, tallies: list[Array], most_states: floa
     schema = Schema(map(Variable, [*names, target], map(range, [*sizes, n_classes])))
     weights = None if (rows.weights == 1).all() else rows.weights
     data = Dataset.encoded(schema, Cells(codes, np.empty((0, codes.shape[1]))), weights)
-    freedom, crowd = (np.array(sizes) - 1) * (n_classes - 1), max(len(names) / FEW_FEATURES, 1)
-    luck = freedom / 2 + np.sqrt(freedom * np.log(crowd)) + np.log(crowd)  # about the best that noise achieves
-    merit = np.maximum(class_weights(data, names, target) - luck, 0) + 1 / crowd
+    freedom = np.array(sizes) - 1
+    merit = _beyond_luck(class_weights(data, names, target), freedom * (n_classes - 1)) + min(2 / len(names), 1)
     best = np.argsort(-merit.round(6), kind="stable")
     linked = np.sort(best[np.array(sizes)[best] <= most_states][:MOST_LINKED])
-    affinity = arc_weights(data, [names[at] for at in linked], target, penalty=0.25)
-    return merit, linked, np.maximum(affinity, 0) + 1
+    gains = arc_weights(data, [names[at] for at in linked], target)
+    return merit, linked, _beyond_luck(gains, np.outer(freedom[linked], freedom[linked]) * n_classes) + 1
+
+
+def _beyond_luck(gains: Array, freedom: Array) -> Array:
+    """What exceeds about the best that noise achieves among this many rivals. Its doubled gain is chi-squared."""
+    rarity = np.log(max(len(gains) / 2, 1))
+    return np.asarray(np.maximum(gains - freedom / 2 - np.sqrt(freedom * rarity) - rarity, 0))

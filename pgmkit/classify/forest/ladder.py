@@ -18,7 +18,7 @@ from pgmkit.cpd import Backoff
 from pgmkit.variable import Array
 
 PRIOR = Backoff(0.5)
-_BATCH_CELLS = 1 << 18
+_BATCH_CELLS = 1 << 19
 _TINY = np.float32(1e-30)
 
 
@@ -45,7 +45,7 @@ def rungs(grid: Grid, rows: Rows, draws: Draws) -> Iterator[Rung]:
     n_features = len(grid.axes)
     batch = max(_BATCH_CELLS // max(len(rows.classes), len(rows.removed) * len(rows.totals) // 8), 1)
     step = max(batch // n_features, 1)
-    weights = None if (rows.weights == 1).all() else np.tile(rows.weights, min(batch, len(draws.sizes)))
+    weights = np.tile(rows.weights, min(batch, len(draws.sizes)))
     for draw in range(0, len(draws.coarse), step):
         codes = grid.states(rows.codes, draws.coarse[draw : draw + step])
         first = draw * n_features
@@ -54,9 +54,7 @@ def rungs(grid: Grid, rows: Rows, draws: Draws) -> Iterator[Rung]:
             yield from _climb(rows, draws, deepest_first, codes, first, weights)
 
 
-def _climb(
-    rows: Rows, draws: Draws, families: Array, codes: Array, first: int, weights: Array | None
-) -> Iterator[Rung]:
+def _climb(rows: Rows, draws: Draws, families: Array, codes: Array, first: int, weights: Array) -> Iterator[Rung]:
     """The rungs of one batch. `codes` has the families from `first` on, and `weights` the rows' for each."""
     n_classes, n_held, removed = len(rows.totals), len(rows.removed), rows.removed.astype(np.float32)
     sizes = lengths = draws.sizes[families]
@@ -75,12 +73,11 @@ def _climb(
             below, lengths = spans(starts[:going].repeat(fan), lengths.repeat(fan)), lengths * fan
             starts = lengths.cumsum() - lengths
         places = np.add(local, (starts * n_classes)[:, None], out=shifted[: len(local)])
-        counts = np.bincount(
-            places.ravel(), weights if weights is None else weights[: places.size], lengths.sum() * n_classes
-        )
+        counts = np.zeros(lengths.sum() * n_classes)
+        np.add.at(counts, places.ravel(), weights[: places.size])
         table = counts.reshape(-1, n_classes).astype(np.float32)
         places = np.ascontiguousarray(places[:, :n_held])
-        cells = places // n_classes
+        cells = places.astype(np.int32) // n_classes
         mass = (PRIOR.strength * sizes).astype(np.float32)
         if depth:
             shorter, held = shorter.take(below, axis=0), held[:going]
@@ -92,15 +89,15 @@ def _climb(
         widths = sizes.repeat(lengths // sizes)
         totals = row_sums(table, widths)
         held *= mass[:, None]
-        held += np.maximum(table.take(places) - removed, 0)
-        held /= np.maximum(totals.take(places) - removed, 0) + mass[:, None]
+        held += table.take(places, mode="wrap") - removed
+        held /= totals.take(places, mode="wrap") - removed + mass[:, None]
         masses = mass.repeat(lengths * n_classes).reshape(table.shape)
         totals += masses
         masses *= shorter
         table += masses
         table /= totals
-        shorter = np.maximum(table, _TINY, out=table)
-        yield Rung(depth, families, lengths, table, cells.astype(np.int32), np.log(np.maximum(held, _TINY)))
+        shorter = np.add(table, _TINY, out=table)
+        yield Rung(depth, families, lengths, table, cells, np.log(held + _TINY))
 
 
 def spans(starts: Array, lengths: Array) -> Array:

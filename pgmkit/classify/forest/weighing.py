@@ -8,7 +8,6 @@ left out of a share of the networks, in proportion.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from pgmkit.classify.forest.draws import MOST_LINKED, Draws
 from pgmkit.classify.forest.grid import Grid, Rows
@@ -94,9 +93,7 @@ def _shape_scores(grid: Grid, rows: Rows, draws: Draws, lengths: Array) -> tuple
     sums = _Sums(2 * len(lengths) * (draws.depths.max() + 1), rows)
     for rung in rungs(grid, rows, draws):
         ended = draws.depths[rung.families] == rung.depth
-        sums.add(
-            rung, slice(None), blocks[rung.families] + len(lengths) * (2 * rung.depth + ended), np.ones(len(ended))
-        )
+        sums.add(rung, blocks[rung.families] + len(lengths) * (2 * rung.depth + ended), np.ones(len(ended)))
         ladder.append(rung if len(grid.axes) <= MOST_LINKED else rung._replace(cells=np.empty(0), left_out=np.empty(0)))
     total = sums.total()
     going, last = total.reshape(draws.depths.max() + 1, 2, len(lengths), *total.shape[1:]).swapaxes(0, 1)
@@ -107,9 +104,8 @@ def _feature_scores(ladder: list[Rung], rows: Rows, factors: Array, n_features: 
     """Each feature's part in the weighted held-out scores, as features x classes x rows."""
     sums = _Sums(n_features, rows)
     for rung in ladder:
-        own = factors[rung.depth, rung.families]
-        if len(kept := np.flatnonzero(own)):
-            sums.add(rung, kept, rung.families[kept] % n_features, own[kept])
+        if (weights := factors[rung.depth, rung.families]).any():
+            sums.add(rung, rung.families % n_features, weights)
     return sums.total()
 
 
@@ -117,20 +113,25 @@ class _Sums:
     """Adds up families' held-out log-probabilities, by group."""
 
     def __init__(self, n_groups: int, rows: Rows) -> None:
-        self._classes = rows.classes[: len(rows.removed)]
-        self._all = np.zeros((n_groups, len(self._classes), len(rows.totals)), np.float32)
+        self._classes, self._n_classes = rows.classes[: len(rows.removed)], len(rows.totals)
+        # NumPy copies rows of 8, 16 or 32 bytes three times as fast as others.
+        width = self._n_classes if self._n_classes > 8 else 1 << (self._n_classes - 1).bit_length()
+        self._all = np.zeros((n_groups, len(self._classes), width), np.float32)
         self._own = np.zeros(self._all.shape[:2], np.float32)
 
-    def add(self, rung: Rung, kept: slice | Array, groups: Array, weights: Array) -> None:
-        present = np.flatnonzero(np.bincount(groups))
-        summing = ((groups == present[:, None]) * weights).astype(np.float32)
-        if len(present) > 16:
-            summing = csr_array(summing)
-        found = np.log(rung.tables).take(rung.cells[kept], axis=0).reshape(len(groups), -1)
-        self._all[present] += (summing @ found).reshape(len(present), *self._all.shape[1:])
-        self._own[present] += summing @ rung.left_out[kept]
+    def add(self, rung: Rung, groups: Array, weights: Array) -> None:
+        """Add each of a rung's families to its group."""
+        logs = np.log(rung.tables)
+        if self._all.shape[2] > self._n_classes:
+            logs = logs.take(range(self._all.shape[2]), axis=1, mode="clip")
+        weights = weights.astype(np.float32)
+        for group in set(groups[weights > 0].tolist()):
+            members = np.flatnonzero((groups == group) & (weights > 0))
+            found = logs.take(rung.cells[members], axis=0, mode="wrap").reshape(len(members), -1)
+            self._all[group] += weights[members].dot(found).reshape(self._all.shape[1:])
+            self._own[group] += weights[members].dot(rung.left_out[members])
 
     def total(self) -> Array:
         """Groups x classes x rows."""
         self._all[:, np.arange(len(self._classes)), self._classes] = self._own
-        return np.ascontiguousarray(self._all.swapaxes(1, 2))
+        return np.ascontiguousarray(self._all[..., : self._n_classes].swapaxes(1, 2))
