@@ -5,22 +5,22 @@ columns' states lie end to end along one axis of "slots". A continuous column ha
 """
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from pgmkit.data.dataset import Dataset
-from pgmkit.limits import check_cells, fits, row_blocks
+from pgmkit.limits import BLOCK_CELLS, check_cells, fits, row_blocks
 from pgmkit.variable import Array
 
 WIDE = 64  # a column with more states is counted on its own
-_HEAVY = 1 << 14
-_ONE = np.ones(1, int)
+_HEAVY = 1 << 14  # the greatest weight that is added in 16 bits
+ALONE = np.ones(1, int)  # the `sizes` of a family without further columns
 _CHUNK_CELLS = 1 << 21
-_DENSE_CELLS = 256  # up to here, empty cells cost less than finding them
+DENSE_CELLS = 1024  # up to here, empty cells cost less than finding them
 
 
 class Tables(NamedTuple):
@@ -60,10 +60,32 @@ class Tables(NamedTuple):
         np.add.at(counts, self.digits()[1], by_column(self.counts, self.sizes))
         return Tables(counts, self.n_states, None, np.ones_like(self.sizes))
 
+    def subsets(self, n_states: Array, kept: Array) -> "Tables":
+        """The tables given only each row of `kept`, a mask over the parents, one after another along the slots."""
+        counts = merging(n_states, kept) @ self.counts.reshape(n_states.prod(), -1)
+        counts = counts.reshape(len(kept), -1, self.counts.shape[1]).swapaxes(0, 1)
+        return Tables(counts.reshape(len(counts), -1), self.n_states, None, np.tile(self.sizes, len(kept)))
+
+
+def merging(sizes: Array, kept: Array) -> Array:
+    """For each row of `kept`, the 0/1 matrix that sums the other parents out of all their configurations."""
+    spans = np.where(kept, sizes, 1)
+    numbers = (spans.cumprod(axis=1) // spans * kept) @ np.indices(sizes.tolist()).reshape(len(sizes), -1)
+    return np.asarray(numbers[:, None] == np.arange(numbers.max() + 1)[:, None], float)
+
 
 def by_column(slots: Array, sizes: Array) -> Array:
     """Sum the last axis over each column's slots."""
     return slots if slots.shape[-1] == len(sizes) else np.add.reduceat(slots, sizes.cumsum() - sizes, axis=-1)
+
+
+def cell_blocks(cells: Array, n_cells: int, width: int) -> Iterator[tuple[int, Array]]:
+    """Each cell with its rows, in cache-sized blocks. Dense products over these beat one sparse product."""
+    order = cells.astype(np.min_scalar_type(n_cells)).argsort(kind="stable")  # a radix sort, on small integers
+    ends, step = np.bincount(cells, minlength=n_cells)[:n_cells].cumsum().tolist(), max(BLOCK_CELLS // width, 256)
+    for cell, (start, stop) in enumerate(pairwise([0, *ends])):
+        for first in range(start, stop, step):
+            yield cell, order[first : min(first + step, stop)]
 
 
 def merged(data: Dataset) -> Dataset:
@@ -112,6 +134,7 @@ class Extender:
         self.gappy = np.array([name in data.gappy for name in names], bool)
         self.sizes = np.array([len(data.variables[name].states) or 1 for name in names], int)
         self._sizes: list[int] = self.sizes.tolist()
+        self.real = frozenset(np.flatnonzero(~self.discrete).tolist())
         self._ends = self.sizes.cumsum()
         # A search asks next for the parts of the family that it has just counted.
         self._last: tuple[list[int], Array] = [], np.empty(0)
@@ -122,6 +145,21 @@ class Extender:
             for name, discrete, gappy in zip(names, self.discrete, self.gappy, strict=True)
         ]
 
+    def n_configurations(self, columns: Iterable[int]) -> float:
+        """The number of the columns' joint states."""
+        return math.prod([float(self._sizes[at]) for at in columns])
+
+    def n_cells(self, columns: Collection[int], n_rows: float = math.inf) -> float:
+        """The most counts or sums of products that a family of these columns has."""
+        return min(self.n_configurations(columns), n_rows) * (1 + len(self.real.intersection(columns))) ** 2
+
+    def runs(self, family: Sequence[int], among: Array) -> Iterator[Array]:
+        """Cut the further columns into runs of one kind, whose statistics have a bounded size."""
+        per_slot = self.n_cells(family, self.data.n_rows)
+        for run in filter(len, (among[self.discrete[among]], among[~self.discrete[among]])):
+            ends = self.sizes[run].cumsum() * per_slot // _CHUNK_CELLS
+            yield from np.split(run, np.flatnonzero(np.diff(ends)) + 1) if ends[-1] else [run]
+
     def cells(self, columns: Sequence[int]) -> tuple[Array, Array]:
         """Each row's cell among the columns' joint states, and each cell's number in the full table.
 
@@ -129,7 +167,7 @@ class Extender:
         """
         codes = (np.maximum(self._codes[at], 0) if self.gappy[at] else self._codes[at] for at in columns)
         cells, count = _joint(codes, [self._sizes[at] for at in columns], self.data.n_rows)
-        if count <= _DENSE_CELLS:
+        if count <= DENSE_CELLS:
             numbers = np.arange(count)
         elif count <= 4 * len(cells):
             occurs = np.bincount(cells, minlength=count) > 0
@@ -141,52 +179,43 @@ class Extender:
                 np.maximum(cells, (self._codes[column] < 0) * cells.dtype.type(len(numbers)), out=cells)
         return cells.astype(np.int32, copy=False), numbers
 
-    def tables(self, child: int, parents: Sequence[int], among: Array | None) -> Iterator[Tables]:
-        """A discrete family's tables for successive runs of `among`; with None, its own table."""
+    def tables(self, child: int, parents: Sequence[int], run: Array | None) -> Tables:
+        """A discrete family's tables with a run of further columns; with None, its own table."""
         family, n_states = [*parents, child], self._sizes[child]
         scope, table = self._last
-        if among is None and all(column in scope for column in family):
+        if run is None and all(column in scope for column in family):
             own = np.einsum(table, range(len(scope)), [scope.index(column) for column in family])
-            yield Tables(own.reshape(-1, 1), n_states, None, _ONE)
-            return
+            return Tables(own.reshape(-1, 1), n_states, None, ALONE)
         cells, numbers = self.cells(family)
-        shape = [self._sizes[column] for column in family]
-        listed = None if len(numbers) == math.prod(shape) else numbers
-        for run in [None] if among is None else self.runs(among, len(numbers)):
-            if run is None:
-                counts = np.bincount(cells, self.data.weights, len(numbers) + 1)[:-1, None].astype(float)
-            else:
-                counts = self.sums(cells, len(numbers), None, run)[:, 0]
-            sizes = _ONE if run is None else self.sizes[run]
-            if listed is None and len(family) < 32 and not self.data.gappy:
-                self._last = family, counts[:, : sizes[0]].sum(axis=1).reshape(shape)
-            yield Tables(counts, n_states, listed, sizes)
-
-    def runs(self, among: Array, cells_per_slot: int) -> list[Array]:
-        """Cut the further columns into runs whose tables have a bounded size."""
-        ends = self.sizes[among].cumsum() * cells_per_slot
-        if ends[-1] <= _CHUNK_CELLS:
-            return [among]
-        widest = among[self.sizes[among].argmax()]
-        what = f"Counting {self.names[widest]!r} against {cells_per_slot:,} configurations"
-        check_cells(4 * cells_per_slot * self.sizes[widest], what, "Merge its states, or drop it.")
-        return np.split(among, np.flatnonzero(np.diff(ends // _CHUNK_CELLS)) + 1)
+        if run is None:
+            counts, sizes = np.bincount(cells, self.data.weights, len(numbers) + 1)[:-1, None].astype(float), ALONE
+        else:
+            counts, sizes = self.sums(cells, len(numbers), None, run)[:, 0], self.sizes[run]
+        if len(numbers) < self.n_configurations(family):
+            return Tables(counts, n_states, numbers, sizes)
+        if len(family) < 32 and not self.data.gappy:
+            self._last = family, counts[:, : sizes[0]].sum(axis=1).reshape(self.sizes[family])
+        return Tables(counts, n_states, None, sizes)
 
     def sums(self, cells: Array, n_cells: int, terms: Array | None, among: Array) -> Array:
-        """Weighted sums of `terms` (rows x terms; None counts the rows), as cells x terms x slots of `among`."""
+        """Weighted sums of `terms` (terms x rows; None counts the rows), as cells x terms x slots of `among`."""
         weights = self.data.weights
         if terms is not None and weights is not None:
-            terms = terms * weights[:, None]
-        # Nanoseconds a row: one bincount a column, against one product with all columns' indicators.
-        by_product = 5 + (self._ends[-1] - len(self.sizes)) / (25 if terms is None else 6)
-        if 2.2 * len(among) > by_product and self.sizes[among].max() <= WIDE and self._indicators is not None:
+            terms = terms * weights
+        # Nanoseconds a row: one bincount a column and term, against one product with all columns' indicators.
+        depth, width = 1 if terms is None else len(terms), self._ends[-1] - len(self.sizes)
+        by_product = 5 + width / 25 if terms is None else 8 + 2 * depth + width / 2
+        cheaper = 2.2 * len(among) * depth > by_product and n_cells * depth * width <= 4 * _CHUNK_CELLS
+        if cheaper and self.sizes[among].max() <= WIDE and self._indicators is not None:
             return self._sums_by_product(cells, n_cells, terms, among)
         parts = []
         for column in among.tolist():
             span = self._sizes[column] + 1  # slot 0 takes the gaps
+            what = f"Counting {self.names[column]!r} against {n_cells:,} configurations"
+            check_cells(4 * n_cells * depth * span, what, "Merge its states, or drop it.")
             joint = cells * span
             joint += self._codes[column] + 1
-            rows = [weights] if terms is None else terms.T
+            rows = [weights] if terms is None else terms
             flat = np.array([np.bincount(joint, row, (n_cells + 1) * span) for row in rows], float)
             parts.append(flat.reshape(len(flat), -1, span)[:, :-1, 1:])
         return np.concatenate(parts, axis=2).transpose(1, 0, 2)
@@ -195,34 +224,30 @@ class Extender:
         from scipy.sparse import csc_array
 
         assert self._indicators is not None
-        matrix, kept, places = self._indicators
-        depth = 1 if terms is None else terms.shape[1]
-        entries, blocks = self._row_weights
-        if terms is not None:
-            entries, blocks = terms, self._float_blocks
-            cells = (cells * depth)[:, None] + np.arange(depth, dtype=np.int32)
-        stored: Any = 0.0
-        for rows in blocks:
-            n_rows = rows.stop - rows.start
-            layout = entries[rows].ravel(), cells[rows].ravel(), self._pointers[: n_rows + 1] * depth
-            part = csc_array(layout, shape=((n_cells + 1) * depth, n_rows)) @ matrix[rows]
-            stored = part if len(blocks) == 1 else stored + part
-        sums = np.empty((n_cells * depth, kept.sum() + len(kept)))
-        sums[:, : -len(kept)] = stored[:-depth, : sums.shape[1] - len(kept)]
-        np.subtract(stored[:-depth, -1:], by_column(sums[:, : -len(kept)], kept), out=sums[:, -len(kept) :])
-        if terms is None and entries.dtype.kind == "f":
-            np.maximum(sums, 0, out=sums)  # real weights leave rounding errors
+        matrix, places = self._indicators
+        stored = np.zeros((n_cells, 1 if terms is None else len(terms), matrix.shape[1]))
+        if terms is None:
+            weights, blocks = self._row_weights
+            for block in blocks:
+                n_rows = block.stop - block.start
+                layout = weights[block], cells[block], self._pointers[: n_rows + 1]
+                stored[:, 0] += (csc_array(layout, shape=(n_cells + 1, n_rows)) @ matrix[block])[:-1]
+        else:
+            for cell, rows in cell_blocks(cells, n_cells, matrix.shape[1]):
+                stored[cell] += terms.take(rows, axis=1) @ matrix.take(rows, axis=0).astype(float)
         sizes = self.sizes[among]
-        slots = (self._ends[among] - sizes.cumsum()).repeat(sizes)
-        slots += np.arange(len(slots))
-        return np.asarray(sums.take(places[slots], axis=1).reshape(n_cells, depth, -1))
+        ends = sizes.cumsum()
+        picked = places[(self._ends[among] - ends).repeat(sizes) + np.arange(ends[-1])]
+        sums, rests = stored.take(picked, axis=2), picked[ends - 1] == matrix.shape[1] - 1
+        sums[..., ends[rests] - 1] = 2 * stored[..., -1:] - by_column(sums, sizes)[..., rests]
+        return np.asarray(np.maximum(sums, 0) if terms is None else sums)  # real weights leave rounding errors
 
     @cached_property
-    def _indicators(self) -> tuple[Array, Array, Array] | None:
-        """Rows x states as 0 or 1, each column's number of states there, and each slot's place; None if too large.
+    def _indicators(self) -> tuple[Array, Array] | None:
+        """Rows x states as 0 or 1, and each slot's place there; None if too large.
 
-        A column without gaps leaves out its last state, whose sum is the rest of the total that a last
-        column of ones gives. Rests are placed after all states.
+        A column without gaps leaves out its last state. Its place is a last column of ones, from whose total
+        the other states are then taken.
         """
         kept = np.where(self.sizes > WIDE, 1, np.maximum(self.sizes - 1 + self.gappy, 1))
         width = kept.sum() // 8 * 8 + 8  # whole SIMD words, with room for the ones
@@ -236,17 +261,13 @@ class Extender:
         for rows in row_blocks(len(matrix), width / 4, least=2048):
             codes = np.array([column[rows] for column in self._codes])
             matrix[rows, : kept.sum()] = (codes[owners[stored]] == states[stored, None].astype(codes.dtype)).T
-        return matrix, kept, np.where(stored, starts[owners] + states, kept.sum() + owners)
+        return matrix, np.where(stored, starts[owners] + states, width - 1)
 
     @cached_property
     def _row_weights(self) -> tuple[Array, list[slice]]:
         """The weights and the blocks of rows. Small whole weights add up four times faster, in 16 bits."""
         weights = np.ones(self.data.n_rows) if self.data.weights is None else self.data.weights
-        if weights.max() > _HEAVY or weights.mean() > 32 or (weights % 1).any():
-            return weights, self._float_blocks
+        if weights.max() > _HEAVY or weights.mean() > 32 or (weights != weights.round()).any():
+            return weights, list(row_blocks(len(weights), self.sizes.sum() / 4, least=2048))
         cuts = np.flatnonzero(np.diff(weights.cumsum() // (3 * _HEAVY))) + 1
         return weights.astype(np.uint16), [slice(*ends) for ends in pairwise([0, *cuts.tolist(), len(weights)])]
-
-    @cached_property
-    def _float_blocks(self) -> list[slice]:
-        return list(row_blocks(self.data.n_rows, self.sizes.sum() / 4, least=2048))

@@ -3,18 +3,29 @@
 Columns are standardised first, so the sums are well scaled whatever the units and origins.
 """
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from pgmkit.data.extensions import Extender, by_column
-from pgmkit.data.moments import indicator
+from pgmkit.data.extensions import ALONE, DENSE_CELLS, Extender, by_column, cell_blocks, merging
 from pgmkit.limits import check_cells, row_blocks
 from pgmkit.variable import Array
 
 _CACHED_CELLS = 1 << 23
+_LEAST_SHARE = 1e-6  # a term with less of its variance unexplained is too nearly collinear to solve for
+_FEW_TERMS = 64  # up to here, all products cost little more than reading the rows
+
+
+class Fits(NamedTuple):
+    """Regressions of one standardised child. The arrays broadcast to configurations x slots."""
+
+    n_rows: Array
+    residual: Array  # the sum of squares that is left
+    total: Array  # the child's own
+    n_terms: Array | int
+    variance: Array  # by which the child was standardised
 
 
 class Products(NamedTuple):
@@ -41,6 +52,22 @@ class Products(NamedTuple):
         alone = self.only([0, -1])
         return alone._replace(sums=alone.sums.sum(axis=2, keepdims=True))
 
+    def subsets(self, n_states: Array, kept: Array) -> "Products":
+        """As for `Tables`. Each subset has equally many continuous parents, which have no states."""
+        used, real = np.ones((len(kept), len(self.sums)), bool), n_states == 0
+        used[:, 1 : 1 + real.sum()] = kept[:, real]
+        terms = used.nonzero()[1].reshape(len(kept), -1).T
+        sums = (merging(n_states + real, kept) @ self.sums[terms[:, None], terms]).swapaxes(2, 3)
+        variances = self.variances[terms].reshape(len(terms), -1)
+        return Products(sums.reshape(*sums.shape[:3], -1), variances, np.tile(self.sizes, len(kept)))
+
+    def fits(self, least_share: float) -> Fits:
+        """The child's regressions on the other terms. Each leaves at least this share of its variance."""
+        n_rows = np.maximum(self.sums[0, 0], 0)
+        floor = least_share * np.maximum(n_rows, 1)
+        residual = np.maximum(pivots(self.sums, floor)[-1], floor)
+        return Fits(n_rows, residual, self.sums[-1, -1], len(self.sums), self.variances[-1])
+
 
 def pivots(sums: Array, floor: Array | float) -> Array:
     """Each term's residual sum of squares given those before it. One of at most `floor` explains nothing."""
@@ -57,70 +84,103 @@ class Regressor:
 
     def __init__(self, extender: Extender) -> None:
         self._extender, self._data = extender, extender.data
-        real = np.flatnonzero(~extender.discrete)
-        check_cells(len(real) ** 2, f"Comparing all pairs of {len(real):,} columns", "Use fewer.")
-        names = [extender.names[column] for column in real.tolist()]
+        names = [extender.names[column] for column in sorted(extender.real)]
+        check_cells(len(names) ** 2, f"Comparing all pairs of {len(names):,} columns", "Use fewer.")
         spreads = self._data.spreads(names)
         self._slots = [self._data.schema.slots[name] for name in names]
         self._terms = np.cumsum(~extender.discrete)  # each continuous column's term; term 0 is the constant
+        self._grouping = frozenset(np.flatnonzero(extender.discrete | extender.gappy).tolist())
         self._means = spreads.mean
         self._variances = np.concatenate([[1], np.where(spreads.variance > 0, spreads.variance, 1)[:, 0]])
         self._cells = lru_cache(8)(extender.cells)
         self._cached: dict[Hashable, dict[Hashable, Array]] = {}
         self._cached_cells = 0
 
-    def products(self, child: int, parents: Sequence[int], among: Array | None) -> Iterator[Products]:
-        """The sums for successive runs of `among`, which are all of one kind; with None, the family's own."""
-        extender = self._extender
+    def products(self, child: int, parents: Sequence[int], run: Array | None) -> Products:
+        """A continuous family's sums with a run of further columns; with None, its own."""
+        extender, (group, terms) = self._extender, self._parted([*parents, child])
+        crossed, squares = self._crossed(group, terms)
+        sums, variances = crossed[:, :, terms].transpose(0, 2, 1)[..., None], self._variances[terms, None]
+        if run is None:
+            return Products(sums, variances, ALONE)
+        sizes = extender.sizes[run]
+        if extender.discrete[run[0]] or extender.gappy[run].any():
+            sums = self._by_slot(group, terms, run)
+        if extender.discrete[run[0]]:
+            return Products(sums, variances.repeat(sizes.sum(), axis=1), sizes)
+        added, old = self._terms[run], np.array([*range(len(terms) - 1), len(terms)])
+        wider = np.empty((len(terms) + 1, len(terms) + 1, len(squares), len(run)))
+        wider[old[:, None], old] = sums
+        wider[old, -2] = wider[-2, old] = crossed[:, :, added]
+        wider[-2, -2] = squares[:, added]
+        scales = np.empty((len(wider), len(run)))
+        scales[old], scales[-2] = variances, self._variances[added]
+        return Products(wider, scales, sizes)
+
+    def changes(self, child: int, parents: Sequence[int]) -> Fits | None:
+        """From one solve, the family with each continuous column added or dropped; at the child's, unchanged.
+
+        A change that is nearly singular gets NaN. With gaps, or if the family itself is so, there is no answer.
+        """
+        if self._data.gappy:
+            return None
+        group, terms = self._parted([*parents, child])
+        crossed, squares = self._crossed(group, terms)
+        own, columns, outside = terms[-1], crossed.swapaxes(0, 1), np.ones(len(self._variances))
+        matrix, n_rows = columns.take(terms, axis=2), columns[:, 0, :1].copy()
+        # Dropping a term changes the inverse as would adding its unit vector, with a sum of squares of zero.
+        columns[:, :, terms], outside[terms] = np.eye(len(terms)), 0
+        try:
+            solved = np.linalg.solve(matrix, columns)
+        except np.linalg.LinAlgError:
+            return None
+        left, least = squares * outside - np.vecdot(solved.mT, columns.mT), _LEAST_SHARE * np.maximum(n_rows, 1)
+        if (np.abs(left.take(terms, axis=1)) * least > 1).any():
+            return None
+        gained = solved[:, -1] ** 2 / np.where((left < least) * outside, np.nan, left)
+        n_terms = len(terms) - 1 + 2 * outside
+        gained[:, own], n_terms[own] = 0, len(terms)
+        residual = 1 / (solved[:, -1, own, None] + gained[:, 1:])
+        return Fits(n_rows, residual, squares[:, own, None], n_terms[1:], self._variances[own])
+
+    def _parted(self, family: list[int]) -> tuple[tuple[int, ...], list[int]]:
+        """The columns that decide which rows count and in which configuration, and the regression's terms."""
         if self._cached_cells > _CACHED_CELLS:
             self._cached, self._cached_cells = {}, 0
-        # These columns decide which rows count, and in which configuration.
-        group = tuple([at for at in sorted([*parents, child]) if extender.discrete[at] or extender.gappy[at]])
-        terms = [0, *self._terms[[at for at in (*parents, child) if not extender.discrete[at]]].tolist()]
-        crossed = np.array([self._crossed(group, term) for term in terms])
-        own, variances = crossed[:, :, terms].transpose(0, 2, 1)[..., None], self._variances[terms, None]
-        if among is None:
-            yield Products(own, variances, np.ones(1, int))
-            return
-        for run in extender.runs(among, own.size):
-            sizes = extender.sizes[run]
-            sums = self._split(group, terms, own, run) if (extender.discrete[run] | extender.gappy[run]).any() else own
-            if extender.discrete[run[0]]:
-                yield Products(sums, variances.repeat(sizes.sum(), axis=1), sizes)
-                continue
-            added, old = self._terms[run], np.array([*range(len(terms) - 1), len(terms)])
-            wider = np.empty((len(terms) + 1, len(terms) + 1, own.shape[2], len(run)))
-            wider[old[:, None], old] = sums
-            wider[old, -2] = wider[-2, old] = crossed[:, :, added]
-            wider[-2, -2] = self._crossed(group, None)[:, added]
-            scales = np.empty((len(wider), len(run)))
-            scales[old], scales[-2] = variances, self._variances[added]
-            yield Products(wider, scales, sizes)
+        terms = self._terms.take([at for at in family if at in self._extender.real]).tolist()
+        return tuple(sorted(self._grouping.intersection(family))), [0, *terms]
 
-    def _split(self, group: tuple[int, ...], terms: list[int], own: Array, run: Array) -> Array:
+    def _by_slot(self, group: tuple[int, ...], terms: list[int], run: Array) -> Array:
         """The family's sums within each slot of the further columns."""
         # Neighbouring families share most of their pairs of terms, so each pair is kept on its own.
         known = self._cached.setdefault((group, run.tobytes()), {})
         pairs = [(min(first, second), max(first, second)) for first in terms for second in terms]
         if new := sorted(set(pairs).difference(known)):
-            products = np.stack([self._columns[first] * self._columns[second] for first, second in new], axis=1)
-            found = self._extender.sums(self._cells(group)[0], own.shape[2], products, run)
+            products = np.array([self._columns[first] * self._columns[second] for first, second in new])
+            cells, numbers = self._cells(group)
+            found = self._extender.sums(cells, len(numbers), products, run)
             known.update(zip(new, found.transpose(1, 0, 2), strict=True))
             self._cached_cells += found.size
-        return np.array([known[pair] for pair in pairs]).reshape(*own.shape[:-1], -1)
+        return np.array([known[pair] for pair in pairs]).reshape(len(terms), len(terms), *known[0, 0].shape)
 
-    def _crossed(self, group: tuple[int, ...], term: int | None) -> Array:
-        """The sums of one term times every term, or with None of their squares, as configurations x terms."""
+    def _crossed(self, group: tuple[int, ...], terms: list[int]) -> tuple[Array, Array]:
+        """The sums of these terms times all, as terms x configurations x all, and the sums of all squares."""
         if not group:
-            return np.asarray(self._gram.diagonal() if term is None else self._gram[term])[None]
-        known = self._cached.setdefault(group, {})
-        if term not in known:
+            return self._gram[terms, None], self._gram.diagonal()[None]
+        known, width, weights = self._cached.setdefault(group, {}), len(self._variances), self._data.weights
+        if new := sorted(set(terms).difference(known)):
             cells, numbers = self._cells(group)
-            weights = self._columns[term or 0] * (1 if self._data.weights is None else self._data.weights)
-            rows = self._squares if term is None else self._rows
-            known[term] = (indicator(cells, len(numbers) + 1, weights) @ rows)[:-1]
-            self._cached_cells += known[term].size
-        return known[term]
+            if width <= _FEW_TERMS and len(numbers) <= DENSE_CELLS:
+                new = list(range(width))
+            found = np.zeros((len(new) + 1, len(numbers), width))
+            for cell, rows in cell_blocks(cells, len(numbers), width):
+                values = self._rows.take(rows, axis=0)
+                weighted = values if weights is None else values * weights[rows, None]
+                found[:-1, cell] += (weighted if len(new) == width else weighted[:, new]).T @ values
+                found[-1, cell] += np.einsum("ij,ij->j", weighted, values)
+            known.update(zip([*new, "squares"], found, strict=True))
+            self._cached_cells += found.size
+        return np.array([known[term] for term in terms]), known["squares"]
 
     def _standardised(self, rows: slice) -> Array:
         """Terms x rows, with zero for a gap."""
@@ -135,11 +195,7 @@ class Regressor:
 
     @cached_property
     def _rows(self) -> Array:
-        return np.ascontiguousarray(self._columns.T)  # a sparse product would copy to this layout each time
-
-    @cached_property
-    def _squares(self) -> Array:
-        return np.square(self._rows)
+        return np.ascontiguousarray(self._columns.T)  # whole rows are gathered faster
 
     @cached_property
     def _gram(self) -> Array:

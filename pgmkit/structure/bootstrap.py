@@ -15,13 +15,14 @@ from pgmkit.errors import InvalidValueError, check_number
 from pgmkit.limits import get_memory_limit, set_memory_limit
 from pgmkit.progress import progress
 from pgmkit.structure.constraints import Constraints, Rules
-from pgmkit.structure.equivalence import PartialGraph, cpdag
+from pgmkit.structure.equivalence import PartialGraph, pattern
 from pgmkit.structure.learn import Learner, run_learner
 from pgmkit.structure.order_search import OrderSearch
 from pgmkit.structure.scores import rows_of
 from pgmkit.structure.space import Deadline
 
 _HEADER = ["parent", "child", "strength", "direction"]
+_FRESH = 10  # the searches from scratch. With one start for all, they would share its wrong directions.
 
 
 @dataclass(frozen=True, repr=False)
@@ -76,7 +77,8 @@ def bootstrap(
 
     Args:
         data: Any table, or a `Dataset`.
-        learner: Any learner; by default `OrderSearch(rounds=1)`. The average keeps its `constraints`.
+        learner: Any learner; the average keeps its `constraints`. By default `OrderSearch(rounds=1)` learns ten
+            graphs, and a quick `OrderSearch(rounds=0)` starts from each of them in turn for the other resamples.
         n_resamples: The number of resamples, each as large as the table.
         threshold: The averaged network has the links that more than this share of the graphs have.
         seed: Fixes the resamples.
@@ -92,25 +94,27 @@ def bootstrap(
     check_number("n_resamples", n_resamples, least=1, whole=True)
     check_number("seed", seed, whole=True)
     check_number("threshold", threshold)
-    check_number("max_seconds", max_seconds or 0)
     if threshold >= 1:
         raise InvalidValueError(f"threshold is a share of the graphs, so it must be under 1, not {threshold!r}.")
     if n_jobs is not None and (type(n_jobs) is not int or not n_jobs):
         raise InvalidValueError(f"n_jobs must be a number of processes, or -1 for one a core, not {n_jobs!r}.")
     late = Deadline(max_seconds)
-    rows = rows_of(data, "bootstrap", weights=weights, discrete=discrete, continuous=continuous, target=target)
-    learner = OrderSearch(rounds=1) if learner is None else learner
-    constraints = getattr(learner, "constraints", False)
+    rows = rows_of(data, "bootstrap", weights, discrete=discrete, continuous=continuous, target=target)
+    constraints = None if learner is None else getattr(learner, "constraints", False)
     rules = Rules(rows, target, constraints) if isinstance(constraints, Constraints | None) else Rules(rows)
-    task = delayed(_learn_resample)
-    tasks = (
-        task(learner, rows, target, (seed, at), get_memory_limit()) for at in range(n_resamples) if not (at and late)
-    )
     dags: list[DAG] = []
+
+    def task(at: int) -> Any:
+        chosen = learner
+        if chosen is None:
+            chosen = OrderSearch(rounds=1) if at < _FRESH else OrderSearch(rounds=0, start=dags[at % _FRESH])
+        return delayed(_learn_resample)(chosen, rows, target, (seed, at), get_memory_limit())
+
     with progress(n_resamples, "Bootstrap") as bar:
-        for found in Parallel(n_jobs, return_as="generator")(tasks):
-            dags += found
-            bar.update()
+        for stage in range(n_resamples)[:_FRESH], range(_FRESH, n_resamples):
+            for found in Parallel(n_jobs, return_as="generator")(task(at) for at in stage if not (at and late)):
+                dags += found
+                bar.update()
     return _averaged(dags, rules, target, threshold)
 
 
@@ -129,12 +133,7 @@ def _averaged(dags: list[DAG], rules: Rules, target: str | None, threshold: floa
     halves: Counter[Arc] = Counter()
     for dag, times in Counter(dags).items():
         # A learner picks among equivalent graphs by name, which says nothing about direction.
-        found = cpdag(dag)
-        graph = PartialGraph(dag, found.arcs, found.edges)
-        for parent, child in dag.arcs:
-            if parent == target or not rules.allows(child, parent):
-                graph.direct(parent, child)
-        graph.complete()
+        graph = pattern(dag, [arc for arc in dag.arcs if arc[0] == target or not rules.allows(arc[1], arc[0])])
         for parent, child in dag.arcs:
             open_ = child in graph.peers[parent]
             halves.update({(parent, child): times * (2 - open_), (child, parent): times * open_})

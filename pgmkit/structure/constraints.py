@@ -75,6 +75,7 @@ class Rules:
 
     Attributes:
         names: The discrete and continuous columns, sorted as in a `Scorer`.
+        positions: Each one's place among them.
         allowed: Whether each arc may be there, as parents x children.
         required: Whether each arc must be there, likewise.
         max_parents: The most parents that a node may have.
@@ -90,7 +91,7 @@ class Rules:
         self.names = tuple(sorted(name for name, variable in data.variables.items() if not variable.terms))
         check_cells(len(self.names) ** 2, f"Comparing all pairs of {len(self.names):,} columns", "Use fewer.")
         self.max_parents = len(self.names) if given.max_parents is None else given.max_parents
-        self._positions = {name: position for position, name in enumerate(self.names)}
+        self.positions = {name: position for position, name in enumerate(self.names)}
         self._columns, self._target = data.names, target
         self._fixed = given.required if target is None else _with_class(data, target, given)
         varies = np.array([name not in data.constant for name in self.names], bool)
@@ -104,14 +105,14 @@ class Rules:
             self.allowed[np.ix_(members, earlier)] = False
             earlier |= members
         if target is not None:
-            self.allowed[:, self._positions[target]] = False
+            self.allowed[:, self.positions[target]] = False
         np.fill_diagonal(self.allowed, False)
         self.allowed = self.allowed & ~self.required.T | self.required
 
     def allows(self, parent: str, child: str) -> bool:
         """Whether this arc may be there."""
-        if parent in self._positions and child in self._positions:
-            return bool(self.allowed[self._positions[parent], self._positions[child]])
+        if parent in self.positions and child in self.positions:
+            return bool(self.allowed[self.positions[parent], self.positions[child]])
         return (parent, child) in self._fixed
 
     def dag(self, arcs: Iterable[Arc] = ()) -> DAG:
@@ -133,8 +134,8 @@ class Rules:
     def _matrix(self, arcs: Iterable[Arc]) -> Array:
         matrix = np.zeros((len(self.names),) * 2, bool)
         for parent, child in arcs:
-            if parent in self._positions and child in self._positions:
-                matrix[self._positions[parent], self._positions[child]] = True
+            if parent in self.positions and child in self.positions:
+                matrix[self.positions[parent], self.positions[child]] = True
         return matrix
 
 

@@ -1,9 +1,9 @@
 """The built-in scores of a family, each as a formula over its counts or its sums of products. Higher is better."""
 
 import math
-from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -12,7 +12,7 @@ from pgmkit.cpd import BDeu, Dirichlet
 from pgmkit.cpd.priors import VARIANCE_FLOOR
 from pgmkit.data import Dataset
 from pgmkit.data.extensions import Tables, by_column
-from pgmkit.data.regressions import Products, pivots
+from pgmkit.data.regressions import Fits, Products, pivots
 from pgmkit.errors import InvalidTypeError, InvalidValueError, check_number, listing, unknown
 from pgmkit.variable import Array
 
@@ -72,34 +72,28 @@ def check_score(score: object) -> None:
         )
 
 
-class Criterion(ABC):
-    """A formula for a family's score."""
-
-    @abstractmethod
-    def __call__(self, found: Tables | Products, configurations: Array, n_states: int) -> Array:
-        """One score a further column, given each one's number of configurations of the discrete parents."""
+# One score a further column, given each one's number of configurations of the discrete parents.
+Criterion: TypeAlias = Callable[[Tables | Products, Array], Array]
 
 
 def criterion_of(score: Score, data: Dataset) -> Criterion:
     """The formula of a built-in score, having checked that it suits the data."""
     chosen = _NAMED[score] if isinstance(score, str) else score
-    if isinstance(chosen, BDeu | Dirichlet):
-        if real := [name for name in data.schema.continuous if name not in data.constant]:
-            raise InvalidValueError(
-                f"The score {score!r} is for discrete data, not {listing(real)}. Use 'bic', or discretise."
-            )
-        return _Multinomial(chosen)
-    if isinstance(chosen, BGe):
-        if labelled := [name for name in data.schema.discrete if name not in data.constant]:
-            raise InvalidValueError(
-                f"The score {score!r} is for continuous data, not {listing(labelled)}. Use 'bic', or pass continuous=."
-            )
-        n_columns = len(data.names)
-        spare = 2 if chosen.ess_precision is None else chosen.ess_precision - n_columns
-        if spare <= 1:
-            raise InvalidValueError(f"With {n_columns} columns, BGe's ess_precision must be over {n_columns + 1}.")
-        return _Wishart(chosen.ess_mean, spare)
-    return _Penalised(chosen.penalty * math.log(max(data.total_weight, 1)) / 2 if isinstance(chosen, BIC) else 1)
+    if not isinstance(chosen, BDeu | Dirichlet | BGe):
+        return Penalised(chosen.penalty * math.log(max(data.total_weight, 1)) / 2 if isinstance(chosen, BIC) else 1)
+    kind, remedy = ("continuous", "pass continuous=") if isinstance(chosen, BGe) else ("discrete", "discretise")
+    others = data.schema.discrete if isinstance(chosen, BGe) else data.schema.continuous
+    if wrong := [name for name in others if name not in data.constant]:
+        raise InvalidValueError(
+            f"The score {score!r} is for {kind} data, not {listing(wrong)}. Use 'bic', or {remedy}."
+        )
+    if not isinstance(chosen, BGe):
+        return partial(_multinomial, chosen)
+    n_columns = len(data.names)
+    spare = 2 if chosen.ess_precision is None else chosen.ess_precision - n_columns
+    if spare <= 1:
+        raise InvalidValueError(f"With {n_columns} columns, BGe's ess_precision must be over {n_columns + 1}.")
+    return partial(_wishart, chosen.ess_mean, spare)
 
 
 def table_likelihood(tables: Tables) -> Array:
@@ -111,68 +105,58 @@ def table_likelihood(tables: Tables) -> Array:
     return by_column(n_log_n(tables.counts) - n_log_n(tables.by_parents()), tables.sizes)
 
 
-def residuals(products: Products) -> tuple[Array, Array]:
-    """The rows, and the child's standardised residual sum of squares, as configurations x slots."""
-    count = np.maximum(products.sums[0, 0], 0)
-    floor = VARIANCE_FLOOR * np.maximum(count, 1)
-    return count, np.maximum(pivots(products.sums, floor)[-1], floor)
-
-
 @dataclass(frozen=True)
-class _Penalised(Criterion):
+class Penalised:
+    """The log-likelihood less a cost for each parameter."""
+
     per_parameter: float
 
-    def __call__(self, found: Tables | Products, configurations: Array, n_states: int) -> Array:
+    def __call__(self, found: Tables | Products, configurations: Array) -> Array:
         if isinstance(found, Tables):
-            return table_likelihood(found) - self.per_parameter * (n_states - 1) * configurations
-        n_terms = len(found.sums)
-        count, squares = residuals(found)
-        spare = count - (n_terms - 1)
+            return table_likelihood(found) - self.per_parameter * (found.n_states - 1) * configurations
+        return self.of_fits(found.fits(VARIANCE_FLOOR), configurations, found.sizes)
+
+    def of_fits(self, fits: Fits, configurations: Array | float, sizes: Array) -> Array:
+        """The scores of regressions that are fitted already."""
+        spare = fits.n_rows - (fits.n_terms - 1)
         # Too few rows would fit their regression perfectly, so they get the column's own Gaussian.
-        fitted = count * np.log(squares / np.maximum(spare, 1e-9)) + spare
-        cost = np.where(spare > 1e-9, fitted, found.sums[-1, -1]) + count * np.log(2 * np.pi * found.variances[-1])
-        return by_column(cost.sum(axis=0), found.sizes) / -2 - self.per_parameter * n_terms * configurations
+        fitted = fits.n_rows * np.log(fits.residual / np.maximum(spare, 1e-9)) + spare
+        cost = np.where(spare > 1e-9, fitted, fits.total) + fits.n_rows * np.log(2 * np.pi * fits.variance)
+        return by_column(cost.sum(axis=0), sizes) / -2 - self.per_parameter * configurations * fits.n_terms
 
 
-@dataclass(frozen=True)
-class _Multinomial(Criterion):
-    prior: BDeu | Dirichlet
+def _multinomial(prior: BDeu | Dirichlet, found: Tables | Products, configurations: Array) -> Array:
+    """The marginal likelihood of the counts under a Dirichlet prior."""
+    from scipy.special import gammaln
 
-    def __call__(self, found: Tables | Products, configurations: Array, n_states: int) -> Array:
-        from scipy.special import gammaln
+    if isinstance(found, Products):  # a constant column
+        return np.zeros(len(found.sizes))
 
-        if isinstance(found, Products):  # a constant column
-            return np.zeros(len(found.sizes))
+    def rise(counts: Array, start: Array | float) -> Array:
+        return np.asarray((gammaln(counts + start) - gammaln(start)).sum(axis=0))
 
-        def rise(counts: Array, prior: Array | float) -> Array:
-            return np.asarray((gammaln(counts + prior) - gammaln(prior)).sum(axis=0))
-
-        prior = self.prior
-        alpha = prior.ess / n_states / configurations.repeat(found.sizes) if isinstance(prior, BDeu) else prior.alpha
-        return by_column(rise(found.counts, alpha) - rise(found.by_parents(), alpha * n_states), found.sizes)
+    alpha = prior.ess / found.n_states / configurations.repeat(found.sizes) if isinstance(prior, BDeu) else prior.alpha
+    return by_column(rise(found.counts, alpha) - rise(found.by_parents(), alpha * found.n_states), found.sizes)
 
 
-@dataclass(frozen=True)
-class _Wishart(Criterion):
-    """The ratio of the family's marginal likelihood to the parents' (Kuipers, Moffa and Heckerman, 2014)."""
+def _wishart(ess_mean: float, spare: float, found: Tables | Products, configurations: Array) -> Array:
+    """The ratio of the family's marginal likelihood to the parents' (Kuipers, Moffa and Heckerman, 2014).
 
-    ess_mean: float
-    spare: float  # the degrees of freedom beyond the number of columns
+    `spare` is the degrees of freedom beyond the number of columns.
+    """
+    from scipy.special import gammaln
 
-    def __call__(self, found: Tables | Products, configurations: Array, n_states: int) -> Array:
-        from scipy.special import gammaln
-
-        if isinstance(found, Tables):  # a constant column
-            return np.zeros(len(found.sizes))
-        sums = found.sums.sum(axis=2)
-        count, n_parents = sums[0, 0].copy(), len(sums) - 2
-        scale = self.ess_mean * (self.spare - 1) / (self.ess_mean + 1)
-        prior = scale / found.variances
-        prior[0] = self.ess_mean
-        np.einsum("iis->is", sums)[...] += prior
-        logs = np.log(np.maximum(pivots(sums, 0), prior) * found.variances)
-        freedom = self.spare + n_parents + 1
-        constant = np.log(self.ess_mean) - count * np.log(np.pi) + (freedom + n_parents) * np.log(scale)
-        spread = logs[:-1].sum(axis=0) + (count + freedom) * logs[-1]
-        score = gammaln((count + freedom) / 2) - gammaln(freedom / 2) + (constant - spread) / 2
-        return by_column(score, found.sizes)
+    if isinstance(found, Tables):  # a constant column
+        return np.zeros(len(found.sizes))
+    sums = found.sums.sum(axis=2)
+    count, n_parents = sums[0, 0].copy(), len(sums) - 2
+    scale = ess_mean * (spare - 1) / (ess_mean + 1)
+    prior = scale / found.variances
+    prior[0] = ess_mean
+    np.einsum("iis->is", sums)[...] += prior
+    logs = np.log(np.maximum(pivots(sums, 0), prior) * found.variances)
+    freedom = spare + n_parents + 1
+    constant = np.log(ess_mean) - count * np.log(np.pi) + (freedom + n_parents) * np.log(scale)
+    spread = logs[:-1].sum(axis=0) + (count + freedom) * logs[-1]
+    score = gammaln((count + freedom) / 2) - gammaln(freedom / 2) + (constant - spread) / 2
+    return by_column(score, found.sizes)

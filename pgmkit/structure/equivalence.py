@@ -68,7 +68,7 @@ class PartialGraph:
             self.peers[first].add(second)
             self.peers[second].add(first)
         for parent, child in arcs:
-            self._link(parent, child)
+            self.link(parent, child)
 
     def adjacent(self, first: str, second: str) -> bool:
         """Whether an arc or an edge joins the two."""
@@ -78,7 +78,7 @@ class PartialGraph:
         """Turn an edge into an arc, unless there is no such edge or the arc would close a cycle."""
         if child not in self.peers[parent] or parent in reachable(self.children, child):
             return False
-        self._link(parent, child)
+        self.link(parent, child)
         return True
 
     def complete(self) -> None:
@@ -115,7 +115,8 @@ class PartialGraph:
         edges = [(node, peer) for node, peers in self.peers.items() for peer in peers]
         return CPDAG(tuple(arcs), tuple(edges), tuple(self.parents))
 
-    def _link(self, parent: str, child: str) -> None:
+    def link(self, parent: str, child: str) -> None:
+        """Add an arc, in place of any edge, unchecked."""
         self.peers[parent].discard(child)
         self.peers[child].discard(parent)
         self.parents[child].add(parent)
@@ -152,17 +153,19 @@ def cpdag(dag: DAG) -> CPDAG:
     """The equivalence class of a DAG."""
     if not isinstance(dag, DAG):
         raise InvalidTypeError(f"Expected a DAG, not a {type(dag).__name__}. A network's graph is net.dag.")
-    graph = PartialGraph(dag, (), dag.arcs)
-    colliding = [
-        (parent, child)
-        for child in dag
-        for pair in combinations(dag.parents(child), 2)
-        if not graph.adjacent(*pair)
-        for parent in pair
-    ]
-    graph = PartialGraph(dag, colliding, dag.arcs)
+    return pattern(dag).frozen()
+
+
+def pattern(dag: DAG, known: Iterable[Arc] = ()) -> PartialGraph:
+    """The skeleton with its v-structures, the `known` arcs, and the directions that follow from them."""
+    graph = PartialGraph(dag, known, dag.arcs)
+    for child in dag:
+        for first, second in combinations(dag.parents(child), 2):
+            if not graph.adjacent(first, second):
+                graph.link(first, child)
+                graph.link(second, child)
     graph.complete()
-    return graph.frozen()
+    return graph
 
 
 @dataclass(frozen=True)

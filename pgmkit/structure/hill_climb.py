@@ -6,12 +6,13 @@ from dataclasses import dataclass
 
 from pgmkit.dag import DAG
 from pgmkit.data import Dataset
-from pgmkit.errors import check_number
+from pgmkit.errors import InvalidTypeError, check_number
 from pgmkit.progress import progress
-from pgmkit.structure.constraints import Constraints
-from pgmkit.structure.criteria import Score
+from pgmkit.structure.completion import completed
+from pgmkit.structure.constraints import Constraints, check_constraints
+from pgmkit.structure.criteria import Score, check_score
 from pgmkit.structure.scores import rows_of
-from pgmkit.structure.space import Deadline, SearchSpace, check_options, members
+from pgmkit.structure.space import Deadline, SearchSpace, members
 
 Move = tuple[tuple[int, int], ...]  # the (child, parent) pairs to add or drop
 
@@ -24,6 +25,7 @@ class HillClimb:
         score: Any score that a `Scorer` takes.
         constraints: What the graph must respect.
         tabu: Walk on for this many steps without a new best, never returning to one of as many last graphs.
+        seed: Fixes the draws that first fill the gaps, under a built-in score.
         start: The graph to start from. Its arcs that break a constraint are dropped.
         max_seconds: Stop after about this long, with the best graph so far.
     """
@@ -31,20 +33,40 @@ class HillClimb:
     score: Score = "bic"
     constraints: Constraints | None = None
     tabu: int = 0
+    seed: int = 0
     start: DAG | None = None
     max_seconds: float | None = None
 
     def __post_init__(self) -> None:
-        check_options(self.constraints, self.max_seconds, self.score, self.start)
+        check_score(self.score)
+        check_constraints(self.constraints)
         check_number("tabu", self.tabu, whole=True)
+        check_number("seed", self.seed, whole=True)
+        if not isinstance(self.start, DAG | None):
+            raise InvalidTypeError(f"start must be a DAG, not {self.start!r}.")
+        Deadline(self.max_seconds)  # refuses a wrong value
 
     def __call__(self, data: Dataset, target: str | None = None) -> DAG:
-        late = Deadline(self.max_seconds)
-        space = SearchSpace(rows_of(data, self), target, self.score, self.constraints)
-        return space.dag(climb(space, space.parents_in(self.start), late, self.tabu))
+        space, parents = climbed(self, rows_of(data, self), target, Deadline(self.max_seconds))
+        return space.dag(parents)
 
 
-def climb(space: SearchSpace, start: list[int], late: Deadline, tabu: int = 0) -> list[int]:
+def climbed(options: HillClimb, data: Dataset, target: str | None, late: Deadline) -> tuple[SearchSpace, list[int]]:
+    """The space over the table with its gaps filled, and each node's parents after a climb there."""
+    last: list[tuple[SearchSpace, list[int]]] = []
+
+    def learn(rows: Dataset) -> DAG:
+        space = SearchSpace(rows, target, options.score, options.constraints)
+        parents = _climb(space, space.parents_in(options.start), late, options.tabu)
+        if not (last and late):  # a whole climb beats one that was cut short
+            last[:] = [(space, parents)]
+        return space.dag(parents)
+
+    learn(data if callable(options.score) else completed(data, learn, int(options.seed), late))
+    return last[0]
+
+
+def _climb(space: SearchSpace, start: list[int], late: Deadline, tabu: int) -> list[int]:
     """Each node's parents in the best graph that the walk from `start` meets."""
     walk, best, behind, idle = _Walk(space, start, tabu), start, 0.0, 0
     with progress(None, "Hill climbing") as bar:

@@ -4,20 +4,21 @@ G² is twice the gain in log-likelihood when one column joins the other's parent
 conditional mutual information. Where a column is continuous, the likelihood is that of its linear regressions.
 """
 
-import math
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from pgmkit.data.extensions import Tables, by_column
+from pgmkit.cpd.priors import VARIANCE_FLOOR
+from pgmkit.data.extensions import DENSE_CELLS, Tables, by_column
 from pgmkit.data.regressions import Products
 from pgmkit.errors import InvalidValueError, listing, unknown
-from pgmkit.structure.criteria import residuals, table_likelihood
+from pgmkit.structure.criteria import table_likelihood
 from pgmkit.structure.scores import Families
 from pgmkit.variable import Array, as_names
 
-TESTS = ("auto", "g2", "chi2", "fisher-z")
+_KINDS = {"chi2": "discrete", "fisher-z": "continuous"}  # the other tests take any columns
+TESTS = ("auto", "g2", *_KINDS)
 
 
 class Outcome(NamedTuple):
@@ -44,37 +45,53 @@ class Independence(Families):
         super().__init__(data)
         self._test = test
         # A declared state that never occurs is no degree of freedom.
-        self._levels = self._extender.sizes.astype(float)
-        if discrete := [(name,) for name in self.names if self.data.variables[name].discrete]:
-            self._levels[self._extender.discrete] = [
-                max(np.count_nonzero(t), 1) for t in self.data.statistics(discrete)
-            ]
+        self._levels = np.ones(len(self.names))
+        tables = self.data.statistics([(name,) for name in self.names if self.data.variables[name].discrete])
+        self._levels[self._extender.discrete] = [np.count_nonzero(table) or 1 for table in tables]
 
     def test(self, first: str, second: str, given: str | Iterable[str] = ()) -> Outcome:
         """Test whether two columns are independent once the `given` ones are known."""
         child, others, known = self._checked(first, second, given)
-        return Outcome(*self.tests_at(child, others, known)[:, 0].tolist())
+        return Outcome(*self.tests_at(child, others, [known]).ravel().tolist())
 
     def information(self, first: str, second: str, given: str | Iterable[str] = ()) -> float:
         """The mutual information of two columns once the `given` ones are known, in nats."""
         child, others, known = self._checked(first, second, given)
-        found = next(self._statistics(child, known, others))
-        rows = _rows(found)[0]
-        return float(self._gain(found, others)[0] / rows) if rows else 0.0
+        found = self._statistics(child, known, others)
+        return float(self._gain(found, others)[0] / (_rows(found)[0] or 1))
 
-    def tests_at(self, child: int, among: Array, given: Sequence[int]) -> Array:
-        """`test` against many columns at once, by unchecked positions in `names`, as `Outcome`'s fields x `among`.
+    def tests_at(self, child: int, among: Array, sets: Sequence[Sequence[int]]) -> Array:
+        """Many tests at once, by unchecked positions in `names`, as `Outcome`'s fields x `sets` x `among`.
 
-        If any of the columns is continuous, `child` must be.
+        The sets to condition on are equally large. If any of the columns is continuous, `child` must be.
         """
-        outcomes = np.empty((4, len(among)))
-        for kind in self._kinds(among):
-            places, done = np.flatnonzero(kind), 0
-            for found in self._statistics(child, given, among[kind]):
-                run = places[done : done + len(found.sizes)]
-                outcomes[:, run] = *self._tested(found, child, among[run], given), _rows(found)
-                done += len(run)
-        return outcomes
+        outcomes, extender = np.empty((4, len(sets), len(self.names))), self._extender
+        for union, members in self._bundles(child, sets):
+            given = np.array([sets[member] for member in members], int)
+            for run in extender.runs([*union, child], among):
+                found = self._statistics(child, union, run)
+                if len(members) > 1:
+                    n_states = extender.sizes[union] * extender.discrete[union]
+                    found = found.subsets(n_states, (given[:, :, None] == union).any(axis=1))
+                tested = *self._tested(found, child, run, given), _rows(found)
+                outcomes[:, np.array(members)[:, None], run] = np.reshape(tested, (4, len(members), -1))
+        return outcomes.take(among, axis=2)
+
+    def _bundles(self, child: int, sets: Sequence[Sequence[int]]) -> list[tuple[list[int], list[int]]]:
+        """Small unions of the sets, each with its members. One pass over the rows serves them all."""
+        alike: dict[tuple[int, ...], list[tuple[set[int], list[int]]]] = {}
+        for member, given in enumerate(sets):
+            # Members must have equally many terms, and the same complete rows.
+            key = len(self._extender.real.intersection(given)), *[at for at in given if self._extender.gappy[at]]
+            bundles = alike.setdefault(key, [])
+            for union, members in bundles:
+                if self._extender.n_cells({child, *union, *given}) <= DENSE_CELLS:
+                    union.update(given)
+                    members.append(member)
+                    break
+            else:
+                bundles.append((set(given), [member]))
+        return [(sorted(union), members) for bundles in alike.values() for union, members in bundles]
 
     def _checked(self, first: str, second: str, given: str | Iterable[str]) -> tuple[int, Array, list[int]]:
         child, other, *known = self._located([first, second, *as_names(given)])
@@ -88,27 +105,24 @@ class Independence(Families):
             )
         return child, np.array([other]), known
 
-    def _tested(self, found: Tables | Products, child: int, among: Array, given: Sequence[int]) -> tuple[Array, ...]:
+    def _tested(self, found: Tables | Products, child: int, among: Array, given: Array) -> tuple[Array, ...]:
         from scipy.special import chdtrc, ndtr
 
-        columns = [child, int(among[0]), *given]
+        columns = [child, among[0], *given[0]]
         discrete = self._extender.discrete[columns]
-        if (self._test == "chi2" and not discrete.all()) or (self._test == "fisher-z" and discrete.any()):
-            wrong = [
-                self.names[at] for at, kind in zip(columns, discrete, strict=True) if kind != (self._test == "chi2")
-            ]
-            kind = "discrete" if self._test == "chi2" else "continuous"
-            raise InvalidValueError(f"The test {self._test!r} is for {kind} columns, not {listing(wrong)}. Use 'g2'.")
+        if self._test in _KINDS and (wrong := np.array(columns)[discrete != (self._test == "chi2")].tolist()):
+            kind, names = _KINDS[self._test], listing([self.names[at] for at in wrong])
+            raise InvalidValueError(f"The test {self._test!r} is for {kind} columns, not {names}. Use 'g2'.")
         gain = _pearson(found) / 2 if isinstance(found, Tables) and self._test == "chi2" else self._gain(found, among)
         if isinstance(found, Products) and not discrete.any() and self._test != "g2":
             count = np.maximum(found.sums[0, 0, 0], 1e-300)
-            dof = np.maximum(count - len(given) - 3, 0)
+            dof = np.maximum(count - given.shape[1] - 3, 0)
             # atanh of the partial correlation r, given that gain = -N/2 ln(1 - r²); this form keeps large r finite
             z = (gain / count + np.log1p(np.sqrt(-np.expm1(-2 * gain / count)))) * np.sqrt(dof)
             return z, dof, 2 * ndtr(-z)
         each = self._levels[child] - 1 if isinstance(found, Tables) else len(found.sums)
         added = each * (self._levels[among] - 1) if discrete[1] else np.ones(len(among))
-        dof = added * math.prod([float(self._levels[at]) for at in given])
+        dof = np.outer(self._levels[given].prod(axis=1), added).ravel()
         return 2 * gain, dof, np.where(dof > 0, chdtrc(np.maximum(dof, 1), 2 * gain), 1)
 
     def _gain(self, found: Tables | Products, among: Array) -> Array:
@@ -118,12 +132,11 @@ class Independence(Families):
         terms = list(range(len(found.sums)))
         if not self._extender.discrete[among[0]]:
             del terms[-2]
-        count, squares = residuals(found)
-        pooled_count, pooled = residuals(found.only(terms))
-        before = (pooled / np.maximum(pooled_count, 1e-300)).repeat(found.sizes, axis=-1)
+        after, pooled = found.fits(VARIANCE_FLOOR), found.only(terms).fits(VARIANCE_FLOOR)
+        before = (pooled.residual / np.maximum(pooled.n_rows, 1e-300)).repeat(found.sizes, axis=-1)
         # Too few rows would fit their regression perfectly, so they gain nothing.
-        enough = count > len(found.sums) - 1 + 1e-9
-        gains = count * np.log(np.where(enough, before * count / squares, 1))
+        enough = after.n_rows > after.n_terms - 1 + 1e-9
+        gains = after.n_rows * np.log(np.where(enough, before * after.n_rows / after.residual, 1))
         return np.asarray(np.maximum(by_column(gains.sum(axis=0), found.sizes) / 2, 0))
 
 

@@ -21,12 +21,11 @@ from pgmkit.dag import DAG
 from pgmkit.data import Dataset
 from pgmkit.errors import check_number
 from pgmkit.progress import progress
-from pgmkit.structure.completion import completed
 from pgmkit.structure.constraints import Constraints
 from pgmkit.structure.criteria import Score
-from pgmkit.structure.hill_climb import climb
+from pgmkit.structure.hill_climb import HillClimb, climbed
 from pgmkit.structure.scores import rows_of
-from pgmkit.structure.space import Deadline, SearchSpace, as_set, check_options, members
+from pgmkit.structure.space import Deadline, SearchSpace, as_set, members
 
 EXACT_NODES = 8
 _SHAKES = 700  # about as many shakes end the search, by default
@@ -59,21 +58,16 @@ class OrderSearch:
     max_seconds: float | None = None
 
     def __post_init__(self) -> None:
-        check_options(self.constraints, self.max_seconds, self.score, self.start)
+        self._greedy()  # refuses wrong values of the shared options
         check_number("rounds", 0 if self.rounds is None else self.rounds, whole=True)
-        check_number("seed", self.seed, whole=True)
+
+    def _greedy(self) -> HillClimb:
+        return HillClimb(self.score, self.constraints, seed=self.seed, start=self.start, max_seconds=self.max_seconds)
 
     def __call__(self, data: Dataset, target: str | None = None) -> DAG:
         late = Deadline(self.max_seconds)
-
-        def climbed(rows: Dataset) -> DAG:
-            own = SearchSpace(rows, target, self.score, self.constraints)
-            return own.dag(climb(own, own.parents_in(self.start), late))
-
-        rows = rows_of(data, self)
-        rows = rows if callable(self.score) else completed(rows, climbed, int(self.seed), late)
-        space = SearchSpace(rows, target, self.score, self.constraints)
-        greedy, n_nodes = climb(space, space.parents_in(self.start), late), len(space.names)
+        space, greedy = climbed(self._greedy(), rows_of(data, self), target, late)
+        n_nodes = len(space.names)
         # A user's own score may be slow, or build a family's whole table.
         if late or n_nodes <= (5 if callable(self.score) else EXACT_NODES):
             return space.dag(_exact(space, late) or greedy)

@@ -7,7 +7,7 @@ larger sets in each round and the neighbours as they stood at its start. Then di
 import numbers
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, islice
 
 import numpy as np
 
@@ -15,13 +15,14 @@ from pgmkit.dag import DAG
 from pgmkit.data import Dataset
 from pgmkit.errors import InvalidValueError, check_number, unknown
 from pgmkit.progress import Bar, progress
-from pgmkit.structure.constraints import Constraints, Rules
+from pgmkit.structure.constraints import Constraints, Rules, check_constraints
 from pgmkit.structure.equivalence import CPDAG, PartialGraph
 from pgmkit.structure.independence import TESTS, Independence
 from pgmkit.structure.scores import rows_of
-from pgmkit.structure.space import Deadline, check_options
+from pgmkit.structure.space import Deadline
 from pgmkit.variable import Array
 
+_FIRST_BATCH, _BATCH = 3, 32  # the sets tested at once; the first few part most pairs
 _HURRIED_LINKS = 8
 _LEAST_ROWS = 0.2  # the share of a pair's rows that a test must keep
 
@@ -32,20 +33,21 @@ class PC:
 
     Attributes:
         test: Any test that `Independence` takes, or a function from (data, first, second, given) to a p-value.
-        alpha: Two columns count as independent when the p-value is over this.
         constraints: What the graph must respect. A node with too many parents keeps the most significant.
+        alpha: Two columns count as independent when the p-value is over this.
         max_given: The most columns to condition on, besides a classifier's class.
         max_seconds: Stop testing after about this long. Each node then keeps at most its 8 strongest links.
     """
 
     test: str | Callable[[Dataset, str, str, tuple[str, ...]], float] = "auto"
-    alpha: float = 0.01
     constraints: Constraints | None = None
+    alpha: float = 0.01
     max_given: int | None = None
     max_seconds: float | None = None
 
     def __post_init__(self) -> None:
-        check_options(self.constraints, self.max_seconds)
+        check_constraints(self.constraints)
+        Deadline(self.max_seconds)  # refuses a wrong value
         if not callable(self.test) and self.test not in TESTS:
             raise unknown("pgmkit", "independence test", self.test, TESTS)
         check_number("alpha", self.alpha)
@@ -76,15 +78,14 @@ class _Skeleton:
         self._tester = None if callable(options.test) else Independence(data, options.test)
         self.rules = Rules(data, target, options.constraints)
         self._names = self.rules.names
-        self._positions = {name: position for position, name in enumerate(self._names)}
         self._discrete = np.array([data.variables[name].discrete for name in self._names], bool)
-        self._always = () if target is None else (self._positions[target],)
+        self._always = () if target is None else (self.rules.positions[target],)
         free = np.array([name != target and name not in data.constant for name in self._names], bool)
         self._required = self.rules.required | self.rules.required.T
         # Forbidden pairs are tested too: their separating sets direct other edges.
         self._joined = free[:, None] & free & ~np.eye(len(free), dtype=bool)
         self._p_values = np.where(self._required, 0.0, -1.0)  # each pair's greatest; -1 until it is tested
-        self._statistics = np.zeros(self._joined.shape)  # its least, to rank p-values that round to zero
+        self._statistics = np.where(self._required, 0.0, np.inf)  # its least, to rank p-values that round to zero
         self._n_rows = np.zeros(self._joined.shape)  # the rows that fill both
         self._sets: dict[tuple[int, int], tuple[int, ...]] = {}
         for size in range(len(free) if options.max_given is None else options.max_given + 1):
@@ -93,7 +94,7 @@ class _Skeleton:
                 break
             with progress(len(groups), f"PC, given {size}") as bar:
                 for node, around in groups:
-                    self._try_sets(node, around, size, late, bar)
+                    self._try_sets(node, around, size, bar)
         self._joined &= self._p_values >= 0
         if late:  # a half-thinned skeleton is too dense to direct in time, or to fit
             for node, around in list(self._neighbours(0)):
@@ -117,60 +118,59 @@ class _Skeleton:
                 keys = -self._statistics[node, around].round(6), self._p_values[node, around].round(12)
                 yield node, around[np.lexsort(keys)]
 
-    def _try_sets(self, node: int, around: Array, size: int, late: Deadline, bar: Bar) -> None:
+    def _try_sets(self, node: int, around: Array, size: int, bar: Bar) -> None:
         """Test a node against its neighbours, given each set of `size` of the others."""
-        open_ = around[~self._required[node, around]]
+        if self._tester and self._discrete[node]:
+            # A discrete node has only discrete ancestors, so two of them are parted by discrete sets if at all.
+            # A mixed pair is parted by the continuous one's parents, and is tested from its side.
+            around = around[self._discrete[around]]
+        among = around[~self._required[node, around]]
         if not size:  # both sides would run the same test
-            open_ = open_[(open_ > node) | (self._discrete[open_] != self._discrete[node])]
-        waiting = open_.tolist()
-        for given in combinations(around.tolist(), size):
-            if late or not waiting:
-                break
-            among, statistics, p_values = self._tested(node, [other for other in waiting if other not in given], given)
-            if given:
-                statistics = np.minimum(statistics, self._statistics[node, among])
+            among = among[(among > node) | (self._discrete[among] > self._discrete[node])]
+        waiting, batch = combinations(around.tolist(), size), _FIRST_BATCH
+        while len(among) and not self._late and (sets := list(islice(waiting, batch if self._tester else 1))):
+            statistics, p_values = self._tested(node, among, sets)
+            passed = p_values > self._options.alpha
+            later = passed.cumsum(axis=0) > passed  # the first set to part a pair counts, whatever the batch
+            statistics[later], p_values[later] = np.inf, -1
+            found, best = p_values.max(axis=0), self._p_values[node, among]
+            statistics = np.minimum(statistics.min(axis=0), self._statistics[node, among])
             self._statistics[node, among] = self._statistics[among, node] = statistics
-            best = self._p_values[node, among]
-            self._p_values[node, among] = self._p_values[among, node] = np.maximum(p_values, best)
-            parts = p_values > self._options.alpha
-            if parts.any():
-                self._joined[node, among[parts]] = self._joined[among[parts], node] = False
-                waiting = sorted(set(waiting).difference(among[parts].tolist()))
-                # Both sides look for a set and the better one is kept, so it does not matter which goes first.
-                for other in among[parts & (p_values > best)].tolist() if given else ():
-                    self._sets[node, other] = self._sets[other, node] = given
+            self._p_values[node, among] = self._p_values[among, node] = np.maximum(found, best)
+            parts = passed.any(axis=0)
+            self._joined[node, among[parts]] = self._joined[among[parts], node] = False
+            # Both sides look for a set and the better one is kept, so it does not matter which goes first.
+            for at in np.flatnonzero(parts & (found > best)).tolist() if size else ():
+                self._sets[node, among[at]] = self._sets[among[at], node] = sets[p_values[:, at].argmax()]
+            among, batch = among[~parts], _BATCH
             bar.update(0)
         bar.update()
 
-    def _tested(self, node: int, others: list[int], given: Sequence[int]) -> tuple[Array, Array, Array]:
-        """Those of the others that can be tested against the node, their statistics and their p-values."""
-        among, given = np.array(others, int), [*self._always, *given]
+    def _tested(self, node: int, among: Array, sets: Sequence[tuple[int, ...]]) -> tuple[Array, Array]:
+        """The statistics and the p-values, as sets x `among`; infinity and -1 where there is no test."""
+        sets = [(*self._always, *given) for given in sets]
+        valid = (np.array(sets, int)[:, :, None] != among).all(axis=1)
         if self._tester is None:
-            return among, np.zeros(len(among)), np.array([self._asked(node, other, given) for other in others])
-        if self._discrete[node]:
-            # A discrete node has only discrete ancestors, so two of them are parted by discrete sets if at all.
-            # A mixed pair is parted by the continuous one's parents, and is tested from its side.
-            among = among[self._discrete[among] & self._discrete[given].all()]
-        statistics, _, p_values, n_rows = self._tester.tests_at(node, among, given)
-        if not self._data.gappy:
-            return among, statistics, p_values
-        if len(given) == len(self._always):
-            self._n_rows[node, among] = self._n_rows[among, node] = n_rows
-        # Given columns that are mostly gaps, any pair would look independent.
-        enough = n_rows >= _LEAST_ROWS * self._n_rows[node, among]
-        return among[enough], statistics[enough], p_values[enough]
+            statistics, p_values = np.zeros((2, *valid.shape))
+            p_values[valid] = [self._asked(node, among[at], sets[row]) for row, at in np.argwhere(valid)]
+        else:
+            statistics, _, p_values, n_rows = self._tester.tests_at(node, among, sets)
+            if sets[0] == self._always:
+                self._n_rows[node, among] = self._n_rows[among, node] = n_rows[0]
+            # Given columns that are mostly gaps, any pair would look independent.
+            valid &= n_rows >= _LEAST_ROWS * self._n_rows[node, among]
+        return np.where(valid, statistics, np.inf), np.where(valid, p_values, -1)
 
     def _collide(self, first: int, middle: int, second: int) -> bool:
         """Whether two parted neighbours of `middle` both point at it: knowing it must make them dependent."""
         given = self._sets.get((first, second), ())
         if self._joined[first, second] or middle in given:
             return False
-        if self._late:
+        node, other = (second, first) if self._discrete[first] else (first, second)
+        if self._late or (self._tester and self._discrete[node] > self._discrete[middle]):  # no time, or no such test
             return True
         # A weak dependence that a test missed parts a pair too, and would pass for a v-structure.
-        node, other = (second, first) if self._discrete[first] else (first, second)
-        p_values = self._tested(node, [other], (*given, middle))[2]
-        return not (p_values > self._options.alpha).any()
+        return bool(self._tested(node, np.array([other]), [(*given, middle)])[1].item() <= self._options.alpha)
 
     def _asked(self, first: int, second: int, given: Sequence[int]) -> float:
         names, test = self._names, self._options.test
@@ -183,7 +183,7 @@ class _Skeleton:
 
     def doubt(self, arc: tuple[str, str]) -> tuple[float, float]:
         """A key that sorts the surest links first."""
-        pair = self._positions[arc[0]], self._positions[arc[1]]
+        pair = self.rules.positions[arc[0]], self.rules.positions[arc[1]]
         return round(self._p_values[pair], 12), -round(self._statistics[pair], 6)
 
     def directed(self) -> PartialGraph:

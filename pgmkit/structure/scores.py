@@ -7,7 +7,7 @@ over no parents on the rows that they share. A dropped row gains nothing, and ev
 
 import math
 import numbers
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any, cast
 
@@ -21,7 +21,7 @@ from pgmkit.data.extensions import WIDE, Extender, Tables, merged
 from pgmkit.data.regressions import Products, Regressor
 from pgmkit.data.table import is_chunks, is_dask
 from pgmkit.errors import InvalidTypeError, InvalidValueError, listing
-from pgmkit.structure.criteria import Score, check_score, criterion_of
+from pgmkit.structure.criteria import Penalised, Score, check_score, criterion_of
 from pgmkit.variable import Array, as_names
 
 _CACHED_CELLS = 1 << 23
@@ -37,10 +37,10 @@ def check_in_memory(data: Any, user: object) -> None:
         )
 
 
-def rows_of(data: Any, user: object, **options: Any) -> Dataset:
+def rows_of(data: Any, user: object, weights: Any = None, **options: Any) -> Dataset:
     """Any table as a `Dataset`, given `as_source`'s options."""
     check_in_memory(data, user)
-    return cast(Dataset, as_source(data, **{"weights": None, "discrete": None, "continuous": None} | options))
+    return cast(Dataset, as_source(data, weights, None, **options))
 
 
 class Families:
@@ -69,14 +69,9 @@ class Families:
     def _regressor(self) -> Regressor:
         return Regressor(self._extender)
 
-    def _statistics(self, child: int, parents: Sequence[int], among: Array | None) -> Iterator[Tables | Products]:
+    def _statistics(self, child: int, parents: Sequence[int], run: Array | None) -> Tables | Products:
         gather = self._extender.tables if self._extender.discrete[child] else self._regressor.products
-        return gather(child, parents, among)
-
-    def _kinds(self, among: Array) -> list[Array]:
-        """Masks that part the further columns into the kinds that are counted together."""
-        discrete = self._extender.discrete[among]
-        return [kind for kind in (discrete, ~discrete) if kind.any()]
+        return gather(child, parents, run)
 
 
 class Scorer(Families):
@@ -94,7 +89,7 @@ class Scorer(Families):
         self._own = score if callable(score) else None
         self._criterion = None if callable(score) else criterion_of(score, self.data)
         self._families: dict[tuple[int, tuple[int, ...]], float] = {}
-        self._extensions: dict[tuple[int, tuple[int, ...]], Array] = {}
+        self._changes: dict[tuple[int, tuple[int, ...]], Array] = {}
 
     def family(self, child: str, parents: str | Iterable[str] = ()) -> float:
         """The score of one node given its parents."""
@@ -111,7 +106,7 @@ class Scorer(Families):
         discrete = self._extender.discrete
         among = self._located(self.names if candidates is None else candidates)
         among = [at for at in among if at != node and at not in given and discrete[at] >= discrete[node]]
-        scores = self.extensions_at(node, given, np.array(among, int))
+        scores = self.changes_at(node, given, np.array(among, int))
         return {self.names[at]: score for at, score in zip(among, scores.tolist(), strict=True)}
 
     def total(self, dag: DAG) -> float:
@@ -127,21 +122,30 @@ class Scorer(Families):
             self._families[child, parents] = float(score)
         return self._families[child, parents]
 
-    def extensions_at(self, child: int, parents: tuple[int, ...], among: Array) -> Array:
-        """`extensions` for inner loops, likewise: one score for each position in `among`."""
-        if (child, parents) not in self._extensions:
-            if len(self._extensions) * len(self.names) > _CACHED_CELLS:
-                self._extensions.clear()
-            self._extensions[child, parents] = np.full(len(self.names), np.nan)
-        scores = self._extensions[child, parents]
-        wanted = among[np.isnan(scores[among])]
-        alone = (self._extender.sizes[wanted] > WIDE) | (self._criterion is None)
-        for at in wanted[alone].tolist():
-            scores[at] = self.family_at(child, tuple(sorted([*parents, at])))
-        wanted = wanted[~alone]
-        for kind in self._kinds(wanted):
-            scores[wanted[kind]] = self._computed(child, parents, wanted[kind])
+    def changes_at(self, child: int, parents: tuple[int, ...], among: Array) -> Array:
+        """`extensions` for inner loops, likewise: a score for each position in `among`. A parent there is dropped."""
+        if (child, parents) not in self._changes:
+            if len(self._changes) * len(self.names) > _CACHED_CELLS:
+                self._changes.clear()
+            self._changes[child, parents] = self._solved(child, parents)
+        scores = self._changes[child, parents]
+        if len(wanted := among[np.isnan(scores[among])]):
+            alone = (self._extender.sizes > WIDE) | (self._criterion is None)
+            alone[list(parents)] = True
+            for run in self._extender.runs([*parents, child], wanted[~alone[wanted]]):
+                scores[run] = self._computed(child, parents, run)
+            for at in wanted[alone[wanted]].tolist():
+                scores[at] = self.family_at(child, tuple(sorted({at}.symmetric_difference(parents))))
         return np.asarray(scores[among])
+
+    def _solved(self, child: int, parents: tuple[int, ...]) -> Array:
+        """The scores of those changes that one solve gives, and NaN for the others."""
+        scores, extender, criterion = np.full(len(self.names), np.nan), self._extender, self._criterion
+        real = ~extender.discrete
+        if isinstance(criterion, Penalised) and real[child] and (fits := self._regressor.changes(child, parents)):
+            scores[real] = criterion.of_fits(fits, extender.n_configurations(parents), extender.sizes[real])
+            self._families.setdefault((child, parents), float(scores[child]))
+        return scores
 
     def _checked(self, child: str, parents: str | Iterable[str]) -> tuple[int, tuple[int, ...]]:
         node, *given = self._located([child, *as_names(parents)])
@@ -149,19 +153,13 @@ class Scorer(Families):
             check_arc(self.data.variables[self.names[at]], self.data.variables[child])
         return node, tuple(sorted(given))
 
-    def _computed(self, child: int, parents: tuple[int, ...], among: Array | None) -> Array:
-        extender, criterion = self._extender, self._criterion
-        assert criterion is not None
-        configurations = math.prod([float(extender.sizes[at]) for at in parents])
-        n_states, scores = int(extender.sizes[child]), []
-        gappy = self.data.gappy and extender.gappy[[*parents, *(() if among is None else among)]].any()
-        for found in self._statistics(child, parents, among):
-            score = criterion(found, configurations * found.sizes, n_states)
-            if gappy:
-                alone = criterion(found.unconditional(), np.ones(len(score)), n_states)
-                score += self.family_at(child, ()) - alone
-            scores.append(score)
-        return np.concatenate(scores)
+    def _computed(self, child: int, parents: tuple[int, ...], run: Array | None) -> Array:
+        assert self._criterion is not None
+        found = self._statistics(child, parents, run)
+        scores = self._criterion(found, self._extender.n_configurations(parents) * found.sizes)
+        if self.data.gappy and self._extender.gappy[[*parents, *(() if run is None else run)]].any():
+            scores += self.family_at(child, ()) - self._criterion(found.unconditional(), np.ones(len(scores)))
+        return scores
 
     def _asked(self, child: int, parents: tuple[int, ...]) -> float:
         name, given = self.names[child], tuple([self.names[at] for at in parents])

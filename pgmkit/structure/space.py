@@ -9,9 +9,9 @@ import numpy as np
 
 from pgmkit.dag import DAG
 from pgmkit.data import Dataset
-from pgmkit.errors import InvalidTypeError, InvalidValueError, check_number
-from pgmkit.structure.constraints import Constraints, Rules, check_constraints
-from pgmkit.structure.criteria import Score, check_score
+from pgmkit.errors import InvalidValueError, check_number
+from pgmkit.structure.constraints import Constraints, Rules
+from pgmkit.structure.criteria import Score
 from pgmkit.structure.scores import Scorer
 from pgmkit.variable import Array
 
@@ -33,20 +33,11 @@ class Deadline:
     """True once `seconds` have passed; never, given None."""
 
     def __init__(self, seconds: float | None) -> None:
+        check_number("max_seconds", 0 if seconds is None else seconds)
         self._end = math.inf if seconds is None else time.monotonic() + seconds
 
     def __bool__(self) -> bool:
         return time.monotonic() >= self._end
-
-
-def check_options(constraints: object, max_seconds: object, score: object = "bic", start: object = None) -> None:
-    """Refuse wrong values of the options that the general learners share."""
-    check_constraints(constraints)
-    check_score(score)
-    if max_seconds is not None:
-        check_number("max_seconds", max_seconds)
-    if start is not None and not isinstance(start, DAG):
-        raise InvalidTypeError(f"start must be a DAG, not {start!r}.")
 
 
 class SearchSpace:
@@ -65,6 +56,7 @@ class SearchSpace:
         self.rules = Rules(self.scorer.data, target, constraints)
         self.names, self._toll = self.rules.names, 0.0
         self.required = [as_set(np.flatnonzero(column)) for column in self.rules.required.T]
+        self._optional = np.ascontiguousarray((self.rules.allowed & ~self.rules.required).T)  # children x parents
         scores = [self.score(child, parents) for child, parents in enumerate(self.required)]
         if -math.inf in scores:
             name = self.names[scores.index(-math.inf)]
@@ -92,26 +84,22 @@ class SearchSpace:
 
     def gains(self, child: int, parents: int) -> Array:
         """For each node, the gain from adding it to the parents, or dropping it from them; -inf against a rule."""
-        given, gains = tuple(members(parents)), np.full(len(self.names), -np.inf)
-        if len(given) < self.rules.max_parents:
-            open_ = self.rules.allowed[:, child].copy()
-            open_[list(given)] = False
-            among = np.flatnonzero(open_)
-            gains[among] = self.scorer.extensions_at(child, given, among) - self._toll * (len(given) + 1)
-        for parent in members(parents & ~self.required[child]):
-            gains[parent] = self.score(child, parents ^ 1 << parent)
-        now = self.score(child, parents)
+        given = tuple(members(parents))
+        steps = np.ones(len(self.names))  # the change in the number of arcs
+        steps[list(given)] = -1
+        open_ = self._optional[child] if len(given) < self.rules.max_parents else self._optional[child] & (steps < 0)
+        gains = np.full(len(self.names), -np.inf)
+        gains[open_] = self.scorer.changes_at(child, given, open_.nonzero()[0])
+        now = self.scorer.family_at(child, given)
         if now == -math.inf:  # the user's score has ruled this family out, so any drop is welcome
-            gains[:] = -np.inf
-            gains[list(members(parents & ~self.required[child]))] = 2 * self.tolerance
-            return gains
-        gains -= now
+            return np.where(open_ & (steps < 0), 2 * self.tolerance, -np.inf)
+        gains -= now + self._toll * steps
         return gains
 
     def ranked(self, gains: Array, floor: float) -> list[int]:
         """The nodes whose gain is over `floor`, best first. Ties break by name."""
-        nodes = np.flatnonzero(gains > floor)
-        return list(nodes[np.argsort(-np.rint(gains[nodes] / self.tolerance), kind="stable")].tolist())
+        nodes = (gains > floor).nonzero()[0]
+        return list(nodes[np.rint(gains[nodes] / -self.tolerance).argsort(kind="stable")].tolist())
 
     def parents_in(self, start: DAG | None) -> list[int]:
         """Each node's parents in a starting graph, plus the required ones and less those against a rule."""
@@ -119,8 +107,8 @@ class SearchSpace:
             return list(self.required)
         for node in start:
             self.scorer.data.variable(node)
-        dag, positions = self.rules.trimmed(start.arcs), {name: at for at, name in enumerate(self.names)}
-        found = [as_set(positions[parent] for parent in dag.parents(name)) for name in self.names]
+        dag = self.rules.trimmed(start.arcs)
+        found = [as_set(self.rules.positions[parent] for parent in dag.parents(name)) for name in self.names]
         return [own if self.score(at, own) > -math.inf else self.required[at] for at, own in enumerate(found)]
 
     def dag(self, parents: Sequence[int]) -> DAG:

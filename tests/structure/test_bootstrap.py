@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import pgmkit as pk
+from tests.shared import needs_shared, network_path
 from tests.structure.samples import table
 
 
@@ -13,6 +14,15 @@ def test_the_average_is_the_true_graph_and_can_be_drawn(lawn):
     assert found.strengths["rain", "wet"] == 1 and len(found.dags) == 10
     assert pk.draw(found).source.count("->") >= len(found.dag.arcs)
     assert "strength" in repr(found)
+
+
+@needs_shared
+def test_the_default_is_more_often_right_than_hill_climbing():
+    net = pk.load(network_path("alarm"))
+    frame = net.sample(2000, seed=0)
+    default, greedy = (pk.bootstrap(frame, learner, n_resamples=14) for learner in (None, pk.HillClimb()))
+    assert pk.shd(default.dag, net.dag) < pk.shd(greedy.dag, net.dag) / 2
+    assert len(set(default.dags)) > 10
 
 
 def test_shares_count_an_open_direction_as_half():
@@ -37,9 +47,9 @@ def test_the_average_keeps_the_constraints_and_the_class():
 
 def test_the_seed_decides_and_the_processes_do_not():
     frame = table("discrete", 100)
-    alone = pk.bootstrap(frame, n_resamples=6)
-    assert alone == pk.bootstrap(frame, n_resamples=6, n_jobs=2)
-    assert alone.dags != pk.bootstrap(frame, n_resamples=6, seed=1).dags
+    alone = pk.bootstrap(frame, n_resamples=12)
+    assert alone == pk.bootstrap(frame, n_resamples=12, n_jobs=2)
+    assert alone.dags != pk.bootstrap(frame, n_resamples=12, seed=1).dags
     assert len(pk.bootstrap(frame, max_seconds=0).dags) == 1
 
 

@@ -1,3 +1,5 @@
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -38,6 +40,24 @@ def test_mixed_g2_is_the_likelihood_ratio_of_the_fitted_networks():
     null = pk.DAG([("b", "d"), ("c", "d")], ["a"])
     low, high = (pk.BayesNet.fit(dag, rows).log_likelihood(rows).sum() for dag in (null, null.with_arcs([("a", "d")])))
     assert pk.independence_test(frame, "a", "d", ["b", "c"])[:2] == pytest.approx((2 * (high - low), 12))
+
+
+@pytest.mark.parametrize(
+    ("kind", "test"), [("discrete", "g2"), ("discrete", "chi2"), ("gaussian", "auto"), ("mixed", "auto")]
+)
+@pytest.mark.parametrize("gaps", [0, 0.2])
+def test_a_batch_equals_single_tests(kind, test, gaps):
+    frame = table(kind)
+    frame = pd.concat([frame, frame[::-1].reset_index(drop=True).add_suffix("2")], axis=1)
+    frame[["a", "d2", "e"]] = with_gaps(frame[["a", "d2", "e"]], gaps)
+    tester = pk.Independence(pk.Dataset(frame, weights=np.arange(600) % 3), test)
+    names, among = tester.names, np.arange(9)
+    for size in (1, 2, 3):
+        sets = list(combinations(range(9), size))[:: size**2]
+        for given, outcomes in zip(sets, tester.tests_at(9, among, sets).transpose(1, 2, 0), strict=True):
+            for other in set(among).difference(given):
+                single = tester.test(names[9], names[other], [names[at] for at in given])
+                assert outcomes[other] == pytest.approx(single, abs=1e-6)
 
 
 def test_information():

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from sklearn.base import clone
 
 import pgmkit as pk
-from pgmkit.structure import order_search
+from pgmkit.structure import completion, order_search, space
 from pgmkit.testing import strategies
 from tests.shared import needs_shared, network_path
 from tests.structure.samples import TRUE, table, with_gaps
@@ -46,7 +46,7 @@ def test_default_learner_equals_exhaustive_search(net, gaps):
     data = pk.Dataset(with_gaps(net.sample(300, seed=0), gaps))
     scorer = pk.Scorer(data)
     with pytest.MonkeyPatch.context() as patch:  # gaps are otherwise filled first, which changes the scores
-        patch.setattr("pgmkit.structure.order_search.completed", lambda rows, *_: rows)
+        patch.setattr("pgmkit.structure.hill_climb.completed", lambda rows, *_: rows)
         assert scorer.total(pk.learn(data)) == pytest.approx(best_total(scorer), abs=1e-5)
 
 
@@ -56,6 +56,31 @@ def test_a_few_gaps_cost_the_default_learner_little(name):
     net = pk.load(network_path(name))
     frame = net.sample(5000, seed=0)
     assert pk.shd(pk.learn(with_gaps(frame, 0.05)), net.dag) <= pk.shd(pk.learn(frame), net.dag) + 1
+
+
+@needs_shared
+def test_gaps_cost_hill_climbing_no_arcs():
+    true, frame = sampled("child", 5000)
+    whole, gappy = (pk.compare(pk.learn(rows, pk.HillClimb()), true) for rows in (frame, with_gaps(frame, 0.1)))
+    assert len(gappy.missing) <= len(whole.missing)
+
+
+def test_the_seed_decides_how_gaps_are_filled():
+    frame = with_gaps(table("gaussian", 60), 0.4)
+    assert len({pk.learn(frame, pk.HillClimb(seed=seed)) for seed in range(4)}) > 1
+
+
+def test_a_budget_that_ends_while_gaps_are_filled_keeps_the_last_graph(monkeypatch):
+    frame, draw, rounds = with_gaps(table("discrete"), 0.05), completion._draw, []
+
+    def slow(net, *arguments):
+        if net.dag.arcs:
+            rounds.append(net.dag)
+            monkeypatch.setattr(space.Deadline, "__bool__", lambda self: True)
+        return draw(net, *arguments)
+
+    monkeypatch.setattr(completion, "_draw", slow)
+    assert [pk.learn(frame, pk.HillClimb(max_seconds=1000))] == rounds
 
 
 def test_columns_that_go_missing_together_stay_apart():
@@ -210,6 +235,8 @@ def test_contradictions_are_refused(options, target, message):
         lambda: pk.OrderSearch(max_seconds="1"),
         lambda: pk.PC(alpha=5),
         lambda: pk.PC("t"),
+        lambda: pk.PC(max_seconds=-1),
+        lambda: pk.OrderSearch(seed=0.5),
     ],
 )
 def test_wrong_options_are_refused_at_once(make):
@@ -286,6 +313,15 @@ def test_pc_does_not_depend_on_the_names():
     new = dict(zip(sorted(frame), sorted(frame, reverse=True), strict=True))
     first, second = (pk.learn(rows, pk.PC()) for rows in (frame, frame.rename(columns=new)))
     assert {frozenset(map(new.get, arc)) for arc in first.arcs} == set(map(frozenset, second.arcs))
+
+
+@needs_shared
+def test_pc_finds_what_it_would_one_set_at_a_time(monkeypatch):
+    frame = sampled("alarm", 2000)[1]
+    batched = pk.PC().cpdag(frame)
+    monkeypatch.setattr("pgmkit.structure.pc._FIRST_BATCH", 1)
+    monkeypatch.setattr("pgmkit.structure.pc._BATCH", 1)
+    assert pk.PC().cpdag(frame) == batched
 
 
 def test_pc_parts_no_pair_for_want_of_rows():

@@ -75,6 +75,25 @@ def test_extensions_equal_single_families(kind, score, gaps, weights):
     assert_extensions_match(pk.Dataset(frame, weights=weights), score, most=1 + (weights is None))
 
 
+@pytest.mark.parametrize(("kind", "n_noise"), [("discrete", 0), ("gaussian", 2), ("mixed", 2), ("mixed", 70)])
+def test_gains_equal_differences_of_single_families(kind, n_noise):
+    rng = np.random.default_rng(0)
+    frame = table(kind).assign(twin=lambda rows: rows.c, **{f"n{at}": rng.normal(size=600) for at in range(n_noise)})
+    data = pk.Dataset(frame, weights=rng.random(600) * 3)
+    space, apart = pk.SearchSpace(data), pk.Scorer(data)
+    for parents in map(set, ([], ["a", "c", "d"], ["a", "b", "d"], ["c", "twin"])):
+        gains = space.gains(space.names.index("e"), sum(1 << space.names.index(name) for name in parents))
+        now = apart.family("e", sorted(parents))
+        expected = [-np.inf if n == "e" else apart.family("e", sorted(parents ^ {n})) - now for n in space.names]
+        assert gains == pytest.approx(expected, abs=1e-6)
+
+
+def test_a_family_among_many_continuous_columns_scores_as_it_does_alone():
+    frame = table("mixed")
+    wide = frame.join(pd.DataFrame(np.random.default_rng(0).normal(size=(600, 70))).add_prefix("n"))
+    assert pk.Scorer(wide).total(TRUE) == pytest.approx(pk.score(TRUE, frame))
+
+
 @settings(max_examples=20)
 @given(st.data())
 def test_extensions_on_any_network(data):
