@@ -1,7 +1,7 @@
 """Structure learning beside bnlearn, pyAgrum and PyBNesian, on rows sampled from known networks.
 
-Slow peers are left out: bnlearn on arth150, its pc.stable on andes and on continuous data, and
-all of them on the largest tables, where pgmkit's slower learners get ten seconds each.
+Slow peers are left out: bnlearn on arth150, its pc.stable on andes, and all of them on the largest tables,
+where pgmkit's slower learners get ten seconds each.
 """
 
 import tempfile
@@ -102,7 +102,7 @@ def run():
         for seed in range(3 if name in DISCRETE else 1):
             true, frame = sampled(net, seed)
             algorithms = [] if name == "arth150" else ["tabu"] + ["hc"] * (seed == 0)
-            algorithms += ["pc.stable"] * (seed == 0 and name in DISCRETE[:-1])
+            algorithms += ["pc.stable"] * (seed == 0 and name not in ("andes", "arth150"))
             peers = peers_on(frame, algorithms, others=seed == 0 or name != "andes")
             firsts.setdefault(name, (frame, {peer: run["seconds"] for peer, run in peers.items()}))
             distances = quality(name, seed, true, frame, peers)
@@ -114,10 +114,14 @@ def run():
         climb = seconds(lambda frame=frame: pk.learn(frame, pk.HillClimb()))
         report(f"HillClimb, {name}", climb, {"bnlearn": times.get("bnlearn hc")}, 10 if name == "andes" else 4)
         report(f"HillClimb, {name}", climb, {peer: times.get(peer) for peer in ("pyAgrum", "PyBNesian")}, 2)
-        tests = seconds(
-            lambda frame=frame: pk.learn(frame, pk.PC(alpha=0.05)), 1 if name in ("andes", "arth150") else 3
-        )  # bnlearn's level
+        tests = seconds(lambda frame=frame: pk.learn(frame, pk.PC(alpha=0.05)))  # bnlearn's level
         report(f"PC, {name}", tests, {"bnlearn": times.get("bnlearn pc.stable")}, 4)
+
+    heading("Bootstrap, 100 resamples of 2,000 rows")
+    for name in ("alarm", "ecoli70"):
+        true, frame = sampled(nets[name], 0, 2000)
+        start = time.perf_counter()
+        report(f"{name} (SHD {pk.shd(pk.bootstrap(frame).dag, true)})", time.perf_counter() - start)
 
     heading("Large tables")
     large = {
