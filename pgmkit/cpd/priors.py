@@ -91,8 +91,8 @@ class GaussianPrior(Prior):
 
 def normalised(counts: Array, prior: TablePrior | None) -> Array:
     """Counts to probabilities along the last axis. A row without counts is uniform."""
-    smoothed = counts if prior is None else counts + prior.pseudo_counts(counts)
+    smoothed = counts if prior is None else np.add(counts, prior.pseudo_counts(counts), dtype=float)
     totals = np.add.reduce(smoothed, axis=-1, keepdims=True)
     if not totals.all():
-        smoothed, totals = smoothed + (totals == 0), np.where(totals == 0, counts.shape[-1], totals)
-    return np.asarray(smoothed / totals)
+        smoothed, totals = smoothed + 1.0 * (totals == 0), np.where(totals == 0, counts.shape[-1], totals)
+    return np.asarray(smoothed / totals if smoothed is counts else np.true_divide(smoothed, totals, out=smoothed))

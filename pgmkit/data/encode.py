@@ -51,12 +51,13 @@ class Cells(NamedTuple):
 def _rows_of(matrix: Any, rows: slice | Array) -> Any:
     if not is_sparse(matrix) or not isinstance(rows, slice) or rows.step is not None:
         return matrix[rows]
-    # SciPy's own slicing scans and copies, which costs as much as the product that follows.
+    # SciPy's own slicing scans and copies, and its constructor copies views: each costs as much as the product.
     start, stop, _ = rows.indices(matrix.shape[0])
-    ends = matrix.indptr[start : stop + 1]
+    ends, part = matrix.indptr[start : stop + 1], type(matrix)((stop - start, matrix.shape[1]))
     entries = slice(ends[0], ends[-1])
-    parts = matrix.data[entries].astype(float), matrix.indices[entries], ends - ends[0]
-    return type(matrix)(parts, (stop - start, matrix.shape[1]))
+    part.data = matrix.data[entries].astype(float, copy=False)
+    part.indices, part.indptr = matrix.indices[entries], ends - ends[0]
+    return part
 
 
 class Encoder:

@@ -79,7 +79,7 @@ def most_probable(model: Model, data: Dataset, wanted: Sequence[int]) -> dict[in
     question = Question(wanted=uncertain(model, data, wanted), maximise=True, conditional=True)
     for run, rows in runs(model, data, question, log=True):
         total[rows] += run.log_joint()
-        for v, codes in run.program.plan.trace(run.arrays, np.arange(len(run.scale)), None).items():
+        for v, codes in run.forward.trace(np.arange(len(run.scale)), None).items():
             found[v][rows] = codes
     check_possible(total)
     return found

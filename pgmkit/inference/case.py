@@ -10,10 +10,11 @@ import numpy as np
 
 from pgmkit.data.cells import aligned
 from pgmkit.errors import ImpossibleEvidenceError
-from pgmkit.inference.contraction import log_of, log_sum
+from pgmkit.inference.contraction import log_of
 from pgmkit.inference.model import Axes, Model
 from pgmkit.inference.order import HOPELESS, best_order
-from pgmkit.inference.plan import CALL, TINY, Plan, Reading, check_plan, sliced
+from pgmkit.inference.passes import Backward, Forward
+from pgmkit.inference.plan import CALL, Plan, check_plan, sliced
 from pgmkit.limits import fits
 from pgmkit.variable import Array
 
@@ -31,7 +32,7 @@ class Compiled:
         self.order = best_order(model.axes, model.sizes, runs=10)
         self.usable = self.order.cells < HOPELESS
         self.rank = {v: position for position, v in enumerate(self.order.neighbours)}
-        self._readings: dict[int | None, Reading] = {}
+        self._backward: dict[int | None, Backward] = {}
 
     @cached_property
     def _clusters(self) -> list[tuple[Axes, list[int]]]:
@@ -102,31 +103,27 @@ class Compiled:
             index[v] = slice(code, code + 1)
         return [table[select(index)] for table, select in zip(tables, self._selectors, strict=True)]
 
-    def _forward(self, evidence: dict[int, int]) -> tuple[list[Array], bool]:
-        arrays = self.plan.forward(self._sliced(self._tables, evidence), log=False)
-        if arrays[self.plan.root] > TINY:
-            return arrays, False
-        return self.plan.forward(self._sliced(self._logs, evidence), log=True), True
+    def _forward(self, evidence: dict[int, int]) -> Forward:
+        plain = Forward(self.plan, log=False).keep_all(self._sliced(self._tables, evidence))
+        return (
+            plain if plain.is_accurate() else Forward(self.plan, log=True).keep_all(self._sliced(self._logs, evidence))
+        )
 
     def log_total(self, evidence: dict[int, int]) -> float:
         """The log of the factors' sum under the evidence."""
-        arrays, log = self._forward(evidence)
-        return float(arrays[self.plan.root]) if log else math.log(arrays[self.plan.root])
+        return float(self._forward(evidence).log_result())
 
     def marginals(self, evidence: dict[int, int], only: int | None) -> list[Array]:
         """The posterior of `only`, or of every variable. An observed variable's has just the one entry."""
-        if only not in self._readings:
+        if only not in self._backward:
             variables = range(len(self.rank)) if only is None else [only]
-            self._readings[only] = Reading(self.plan, [(self._holders[v], (v,)) for v in variables])
-        arrays, log = self._forward(evidence)
-        _check_possible(float(arrays[self.plan.root]))
-        return self._readings[only](arrays, log)
+            self._backward[only] = Backward(self.plan, [(self._holders[v], (v,)) for v in variables])
+        return self._backward[only](_possible(self._forward(evidence)))
 
     def most_probable(self, evidence: dict[int, int]) -> dict[int, Array]:
         """The codes of the unobserved variables' jointly most probable states."""
-        arrays = self._maximising.forward(self._sliced(self._logs, evidence), log=True)
-        _check_possible(float(arrays[self._maximising.root]))
-        return self._maximising.trace(arrays, np.zeros(1, int), None)
+        forward = Forward(self._maximising, log=True).keep_all(self._sliced(self._logs, evidence))
+        return _possible(forward).trace(np.zeros(1, int), None)
 
     def is_cheap(self, evidence: dict[int, int]) -> bool:
         """Whether this plan takes less time than a search for a better one would."""
@@ -150,39 +147,30 @@ def marginals(
         answers = compiled.marginals(evidence, only)
         found = answers if only is None else {only: answers[0]}
     else:
-        plan, inputs, constant = _sliced_plan(model, compiled, evidence, factors, () if only is None else (only,))
+        forward = _pruned(model, compiled, evidence, factors, () if only is None else (only,))
         if only is None:
-            arrays, log = _forward(plan, inputs)
-            _check_possible(constant + (float(arrays[plan.root]) if log else 0))
-            holders = plan.smallest_holders()
-            found = dict(zip(hidden, Reading(plan, [(holders[v], (v,)) for v in hidden])(arrays, log), strict=True))
+            holders = forward.plan.smallest_holders()
+            backward = Backward(forward.plan, [(holders[v], (v,)) for v in hidden])
+            found = dict(zip(hidden, backward(forward), strict=True))
         else:
-            found = {only: _posterior(plan, inputs, constant, (only,))}
+            found = {only: _posterior(forward, (only,))}
     return [_certain(model.sizes[v], evidence[v]) if v in evidence else found[v] for v in wanted]
 
 
 def joint(model: Model, compiled: Compiled, evidence: dict[int, int], targets: Axes) -> Array:
     """The joint posterior of some variables."""
     hidden = tuple(v for v in targets if v not in evidence)
-    plan, inputs, constant = _sliced_plan(
-        model, compiled, evidence, model.requisite(hidden, evidence, evidence), hidden
-    )
     check_plan(math.prod(model.sizes[v] for v in targets))
+    forward = _pruned(model, compiled, evidence, model.requisite(hidden, evidence, evidence), hidden)
     result = np.zeros([model.sizes[v] for v in targets])
-    result[tuple(evidence.get(v, _ALL) for v in targets)] = _posterior(plan, inputs, constant, hidden)
+    result[tuple(evidence.get(v, _ALL) for v in targets)] = _posterior(forward, hidden)
     return result
 
 
-def _sliced_plan(
-    model: Model,
-    compiled: Compiled,
-    evidence: dict[int, int],
-    factors: set[int],
-    keep: Axes,
-) -> tuple[Plan, list[Array], float]:
-    """A plan for some factors cut down to the evidence, its inputs, and -inf if a fully observed one is zero."""
+def _pruned(model: Model, compiled: Compiled, evidence: dict[int, int], factors: set[int], keep: Axes) -> Forward:
+    """Plan and run the product of some factors, cut down to the evidence, which is refused if impossible."""
     passes = 1 if keep else 3  # with nothing kept, a backward pass follows
-    scopes, inputs, constant = [], [], 0.0
+    scopes, inputs = [], []
     for factor in sorted(factors):
         axes, table = model.axes[factor], model.tables[factor]
         scope = tuple([v for v in axes if v not in evidence])
@@ -192,7 +180,7 @@ def _sliced_plan(
             scopes.append(scope)
             inputs.append(table)
         elif not table:
-            constant = -math.inf
+            raise ImpossibleEvidenceError
     plan = None
     if compiled.usable and len(keep) < 3:
         variables = {v for scope in scopes for v in scope}.difference(keep)
@@ -201,22 +189,14 @@ def _sliced_plan(
         searched = Plan.best(scopes, model.sizes, keep, runs=passes)
         plan = searched if plan is None or searched.cost < plan.cost else plan
     check_plan(min(passes, 2) * plan.cost.held)
-    return plan, inputs, constant
+    plain = Forward(plan, log=False).keep_all(inputs)
+    return plain if plain.is_accurate() else _possible(Forward(plan, log=True).keep_all(map(log_of, inputs)))
 
 
-def _forward(plan: Plan, inputs: list[Array]) -> tuple[list[Array], bool]:
-    arrays = plan.forward(inputs, log=False)
-    if arrays[plan.root].max() > TINY:
-        return arrays, False
-    return plan.forward(map(log_of, inputs), log=True), True
-
-
-def _posterior(plan: Plan, inputs: list[Array], constant: float, axes: Axes) -> Array:
-    arrays, log = _forward(plan, inputs)
-    result = plan.result(arrays, axes)
-    total = float(log_sum(result.ravel()) if log else result.sum())
-    _check_possible(constant + total)
-    return np.asarray(np.exp(result - total) if log else result / total)
+def _posterior(forward: Forward, axes: Axes) -> Array:
+    result = aligned(forward.arrays[forward.plan.root], forward.plan.scopes[forward.plan.root], axes)
+    result = np.exp(result - result.max()) if forward.log else result
+    return np.asarray(result / result.sum())
 
 
 def _certain(size: int, code: int) -> Array:
@@ -225,6 +205,7 @@ def _certain(size: int, code: int) -> Array:
     return probabilities
 
 
-def _check_possible(log_total: float) -> None:
-    if log_total == -math.inf:
+def _possible(forward: Forward) -> Forward:
+    if forward.log and forward.arrays[forward.plan.root].max() == -math.inf:
         raise ImpossibleEvidenceError
+    return forward

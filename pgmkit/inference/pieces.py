@@ -30,7 +30,7 @@ def runs(model: Model, data: Dataset, question: Question, log: bool = False) -> 
         on_logs = log
         for block in program.blocks(rows):
             run = program.run(data.cells.take(block), on_logs)
-            on_logs = run.log  # once one block has underflowed, the next would too
+            on_logs = run.forward.log  # once one block has underflowed, the next would too
             yield run, block
 
 

@@ -10,10 +10,11 @@ import numpy as np
 from pgmkit.data.cells import MANY_ROWS
 from pgmkit.data.encode import Cells
 from pgmkit.errors import InvalidValueError
-from pgmkit.inference.contraction import ROWS, log_of
+from pgmkit.inference.contraction import ROWS
 from pgmkit.inference.gaussian import GaussianGroup
 from pgmkit.inference.model import Axes, Model
-from pgmkit.inference.plan import TINY, Arrays, Plan, Reading, check_plan
+from pgmkit.inference.passes import Backward, Forward
+from pgmkit.inference.plan import Plan, check_plan
 from pgmkit.inference.regressions import Quadratics, Regressions
 from pgmkit.inference.terms import Columns, Density, Indicator, Lookups, Static, Term
 from pgmkit.limits import row_blocks
@@ -150,28 +151,27 @@ class Program:
         scale = np.zeros(cells.codes.shape[1])
 
         def evaluate(at: int) -> Array:
-            with np.errstate(over="ignore"):  # a value whose square overflows has density zero
-                array, shift = self.terms[at].evaluate(cells, log)
+            array, shift = self.terms[at].evaluate(cells, log)
             if not isinstance(shift, float):
                 np.add(scale, shift, out=scale)
             return array
 
-        arrays: Arrays
-        if self.question.goes_back:
-            arrays = self.plan.forward(map(evaluate, range(len(self.terms))), log)
-        else:
-            arrays = self.plan.forward_only(evaluate, log)
-        if not log and not arrays[self.plan.root].min() > TINY:
-            return self.run(cells, log=True)
-        return Run(self, cells, arrays, log, scale)
+        forward = Forward(self.plan, log)
+        # A value whose square overflows has density zero, and a sum that overflows is not accurate.
+        with np.errstate(over="ignore", invalid="ignore"):
+            if self.question.goes_back:
+                forward.keep_all(map(evaluate, range(len(self.terms))))
+            else:
+                forward.keep_result(evaluate)
+        return Run(self, cells, forward, scale) if forward.is_accurate(everywhere=True) else self.run(cells, log=True)
 
     @cached_property
-    def reading(self) -> tuple[list[int], Reading]:
+    def backward(self) -> tuple[list[int], Backward]:
         """The terms whose posteriors the question needs, and the pass that gives them."""
         nodes = [at for v, at in self.indicators.items() if v in self._wanted] + list(self.groups)
         if self.question.by_family:
             nodes = [at for at, term in enumerate(self.terms) if term.factors]
-        return nodes, Reading(self.plan, [(at, self.terms[at].axes) for at in nodes])
+        return nodes, Backward(self.plan, [(at, self.terms[at].axes) for at in nodes])
 
     @cached_property
     def _wanted(self) -> set[int]:
@@ -183,20 +183,19 @@ class Run(NamedTuple):
 
     program: Program
     cells: Cells
-    arrays: Arrays
-    log: bool
+    forward: Forward
     scale: Array
 
     def log_joint(self) -> Array:
         """The log of the sum, as one axis for each kept variable x rows. An axis may have length one."""
-        result = self.program.plan.result(self.arrays, (*self.program.question.keep, ROWS))
-        return result if self.log else log_of(result) + self.scale
+        result = self.forward.log_result((*self.program.question.keep, ROWS))
+        return result if self.forward.log else result + self.scale
 
     def posteriors(self, weights: Array | None = None) -> dict[int, Array]:
         """The posterior over each needed term's axes, by the term's position. Impossible rows give NaN."""
-        nodes, reading = self.program.reading
+        nodes, backward = self.program.backward
         with np.errstate(invalid="ignore", over="ignore"):
-            return dict(zip(nodes, reading(self.arrays, self.log, weights), strict=True))
+            return dict(zip(nodes, backward(self.forward, weights), strict=True))
 
 
 def _groups(

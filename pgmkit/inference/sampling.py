@@ -45,7 +45,7 @@ def sample(model: Model, case: Dataset, n_rows: int, rng: Rng) -> dict[int, Arra
         plan, parts = run.program.plan, []
         for block in row_blocks(max(n_rows, 1), plan.most_choices, least=4096):
             rows = np.zeros(block.stop - block.start, int)
-            parts.append(plan.trace(run.arrays, rows, rng))
+            parts.append(run.forward.trace(rows, rng))
             for group in run.program.groups.values():
                 parts[-1] |= group.sample(run.cells, parts[-1], rows, rng)
         drawn |= {v: np.concatenate([part[v] for part in parts])[:n_rows] for v in wanted}

@@ -149,7 +149,11 @@ def test_extreme_units_give_the_same_slope_or_are_refused(unit):
         slope = pk.BayesNet.fit(dag, rows)["b"].coefficients["a"]
         assert slope * unit == pytest.approx(np.polyfit(cause, rows["b"], 1)[0])
         return
-    for job in (lambda: pk.BayesNet.fit(dag, rows), lambda: pk.learn(rows)):
+    for job in (
+        lambda: pk.BayesNet.fit(dag, rows),
+        lambda: pk.learn(rows),
+        lambda: pk.BayesNetClassifier().fit(rows, cause > 0),
+    ):
         with pytest.raises(pk.PgmkitError, match="'a' are too"):
             job()
 

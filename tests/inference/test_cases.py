@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import pgmkit as pk
-from pgmkit.inference import case
+from pgmkit.inference import case, passes, plan
 from pgmkit.testing.strategies import networks
 from tests.oracle import Oracle
 
@@ -41,13 +41,17 @@ def check_marginal(answer, net, oracle, name):
         assert_allclose([answer.mean, answer.variance], [mean[0], covariance[0, 0]], atol=1e-7)
 
 
-@given(questions(max_nodes=7), st.booleans())
-def test_marginals_and_single_queries(question, compiled):
+@given(questions(max_nodes=7), st.booleans(), st.booleans())
+def test_marginals_and_single_queries(question, compiled, rescaled):
     net, evidence, likelihood = question
     oracle = Oracle(net, evidence, likelihood)
     with pytest.MonkeyPatch.context() as patch:
         if not compiled:
             patch.setattr(case.Compiled, "suits", lambda *_: False)
+        if rescaled:
+            patch.setattr(plan, "_RESCALE_EVERY", 1)
+            patch.setattr(passes, "_IN_RANGE", 1)
+            patch.setattr(case, "_MERGED_CELLS", 1)
         assert net.probability(evidence, likelihood=likelihood) == pytest.approx(oracle.total, rel=1e-7, abs=0)
         if oracle.total == 0:
             asks = [net.marginals, net.most_probable, net.sample, *(lambda n=n, **o: net.query(n, **o) for n in net)]

@@ -203,3 +203,31 @@ def test_weights_that_would_underflow_are_refused():
     assert_allclose(balanced.query("a").to_numpy(), [0.25, 0.75])
     with pytest.raises(pk.LimitError, match="weights of 'a' differ"):
         pk.MarkovNet([pk.Factor([a], [1e300, 1e-300])]).query("a")
+
+
+@pytest.mark.parametrize("observed", [0.01, 0.9])
+def test_long_chains_neither_overflow_nor_underflow(observed):
+    rng, length, size = np.random.default_rng(0), 900, 6
+    switch = pk.TabularCPD("switch", [0, 1], [0.5, 0.5])
+    tables, cpds = rng.dirichlet(np.full(size, 30), (length, 2, size)), []
+    for at, table in enumerate(tables):
+        cpds.append(pk.TabularCPD(f"n{at}", range(size), table if at else table[:, 0], [switch, *cpds[-1:]]))
+    net = pk.BayesNet([switch, *cpds])
+    codes = np.where(rng.random(length) < observed, rng.integers(size, size=length), -1)
+    codes[-1] = 0
+    totals = []
+    for side in (0, 1):  # the forward algorithm
+        belief, total = np.eye(size)[0], np.log(0.5)
+        for table, code in zip(tables, codes, strict=True):
+            belief = belief @ table[side] * (1 if code < 0 else np.arange(size) == code)
+            total += np.log(belief.sum())
+            belief /= belief.sum()
+        totals.append(total)
+    seen = {f"n{at}": code for at, code in enumerate(codes.tolist()) if code >= 0}
+    rows = {name: [code, code, None] for name, code in seen.items()}
+    assert_allclose(net.log_likelihood(rows | {"switch": [0, 1, 0]}), [*totals, np.log(0.5)], rtol=1e-10)
+    posterior = np.exp(totals - np.logaddexp(*totals))
+    assert_allclose(net.predict_proba("switch", rows)[0], posterior, rtol=1e-8)
+    assert_allclose(net.marginals(rows, variables="switch")["switch"].iloc[0], posterior, rtol=1e-8)
+    assert_allclose(net.marginals(seen)["switch"].to_numpy(), posterior, rtol=1e-8)
+    assert net.log_probability(seen) == pytest.approx(np.logaddexp(*totals))

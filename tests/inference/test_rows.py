@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import pgmkit as pk
-from pgmkit.inference import contraction, pieces, plan, program, terms
+from pgmkit.inference import contraction, passes, pieces, plan, program, terms
 from pgmkit.testing.strategies import networks, tables
 from tests.oracle import Oracle, cases
 
@@ -20,7 +20,8 @@ ROUTES = {
     "grouped": [(pieces, "_GROUPING", -1e9), (pieces, "_PLANNING", 0)],
     "many rows": [(terms, "MANY_ROWS", 1), (program, "SOME_ROWS", 1)],
     "matrices": [(contraction, "SMALL", 0), (plan, "SMALL", 0)],
-    "logarithms": [(program, "TINY", 2), (contraction, "_MOST_LOG_CELLS", 8)],
+    "logarithms": [(passes, "TINY", 2), (contraction, "_MOST_LOG_CELLS", 8)],
+    "rescaled": [(plan, "_RESCALE_EVERY", 1), (passes, "_IN_RANGE", 1)],
 }
 by_each_route = pytest.mark.parametrize("route", ROUTES)
 
