@@ -146,7 +146,7 @@ def test_stacking_reaches_the_optimum_that_scipy_finds():
         return 5 * ((weights - guess) ** 2).sum() + prices @ weights - logs @ importance
 
     best = minimize(loss, guess, bounds=[(0, None)] * 4).x
-    assert stacking.fitted(scores, classes, importance, guess, 10, prices)[0] == pytest.approx(best, abs=2e-3)
+    assert stacking.fit_weights(scores, classes, importance, guess, 10, prices)[0] == pytest.approx(best, abs=2e-3)
     assert best[-1] == 0
 
 

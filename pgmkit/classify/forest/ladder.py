@@ -59,45 +59,47 @@ def _climb(rows: Rows, draws: Draws, families: Array, codes: Array, first: int, 
     n_classes, n_held, removed = len(rows.totals), len(rows.removed), rows.removed.astype(np.float32)
     sizes = lengths = draws.sizes[families]
     starts = lengths.cumsum() - lengths
-    # Each row's place in its family's table, and the same among all tables.
+    # Each row's entry in its family's table, and the same among all tables.
     local = codes[families - first] * np.int32(n_classes) + rows.classes.astype(np.int32)
-    shifted = np.empty(local.shape, np.intp)
+    places = np.empty(local.shape, np.intp)
     shorter = held = np.empty(0)
     for depth in range(draws.depths[families[0]] + 1):
         if depth:
             going = np.count_nonzero(draws.depths[families] >= depth)
-            families, sizes, lengths, local = families[:going], sizes[:going], lengths[:going], local[:going]
+            families, sizes, lengths = families[:going], sizes[:going], lengths[:going]
+            local, held = local[:going], held[:going]
             parents = draws.parents[families, depth - 1]
             local += codes[parents - first] * (lengths * n_classes).astype(np.int32)[:, None]
             fan = draws.sizes[parents]
-            below, lengths = spans(starts[:going].repeat(fan), lengths.repeat(fan)), lengths * fan
+            shorter = shorter.take(spans(starts[:going].repeat(fan), lengths.repeat(fan)), axis=0)
+            lengths = lengths * fan
             starts = lengths.cumsum() - lengths
-        places = np.add(local, (starts * n_classes)[:, None], out=shifted[: len(local)])
+        places = np.add(local, (starts * n_classes).astype(np.int32)[:, None], out=places[: len(local)])
         counts = np.zeros(lengths.sum() * n_classes)
         np.add.at(counts, places.ravel(), weights[: places.size])
-        table = counts.reshape(-1, n_classes).astype(np.float32)
-        places = np.ascontiguousarray(places[:, :n_held])
-        cells = places.astype(np.int32) // n_classes
-        mass = (PRIOR.strength * sizes).astype(np.float32)
-        if depth:
-            shorter, held = shorter.take(below, axis=0), held[:going]
-        else:  # the base is each feature's distribution without the class
-            pooled = table.sum(axis=1) + np.float32(PRIOR.strength)
-            total = np.float32(rows.totals.sum()) + mass
-            shorter = (pooled / total.repeat(sizes))[:, None]
-            held = (pooled.take(cells) - removed) / np.maximum(total[:, None] - removed, mass[:, None])
-        widths = sizes.repeat(lengths // sizes)
-        totals = row_sums(table, widths)
-        held *= mass[:, None]
-        held += table.take(places, mode="wrap") - removed
-        held /= totals.take(places, mode="wrap") - removed + mass[:, None]
-        masses = mass.repeat(lengths * n_classes).reshape(table.shape)
-        totals += masses
-        masses *= shorter
-        table += masses
-        table /= totals
-        shorter = np.add(table, _TINY, out=table)
-        yield Rung(depth, families, lengths, table, cells, np.log(held + _TINY))
+        table, mass = counts.reshape(-1, n_classes).astype(np.float32), (PRIOR.strength * sizes).astype(np.float32)
+        own = np.ascontiguousarray(places[:, :n_held])
+        cells = own.astype(np.int32) // n_classes
+        if not depth:  # the base is each feature's distribution without the class
+            pooled, total = table.sum(axis=1) + np.float32(PRIOR.strength), np.float32(rows.totals.sum())
+            shorter = (pooled / (total + mass).repeat(sizes))[:, None]
+            held = (pooled.take(cells) - removed) / (total - removed + mass[:, None])
+        totals = row_sums(table, sizes.repeat(lengths // sizes))
+        held_counts, held_totals = table.take(own, mode="wrap"), totals.take(own, mode="wrap")  # the fastest mode
+        held_counts -= removed
+        held_totals -= removed
+        held = _backed_off(held_counts, held_totals, held, mass[:, None])
+        shorter = _backed_off(table, totals, shorter, mass.repeat(lengths * n_classes).reshape(table.shape))
+        yield Rung(depth, families, lengths, shorter, cells, np.log(held, out=held_totals))
+
+
+def _backed_off(counts: Array, totals: Array, shorter: Array, mass: Array) -> Array:
+    """Probabilities shrunk toward the `shorter` table's, which are worth `mass` rows. The counts are overwritten."""
+    totals += mass
+    counts += mass * shorter
+    counts /= totals
+    counts += _TINY
+    return counts
 
 
 def spans(starts: Array, lengths: Array) -> Array:

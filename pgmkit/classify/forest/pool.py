@@ -11,7 +11,7 @@ import numpy as np
 from pgmkit.classify.explain import Member
 from pgmkit.classify.forest.gaussians import Gaussian, softened
 from pgmkit.classify.forest.grid import Grid
-from pgmkit.classify.forest.stack import Lookup, Stack
+from pgmkit.classify.forest.predictor import Lookup, Predictor
 from pgmkit.cpd import LinearGaussianCPD, TabularCPD
 from pgmkit.data import Dataset
 from pgmkit.data.discretise import Discretisation
@@ -33,13 +33,13 @@ class Pool:
     discretisations: Sequence[Discretisation]
     weights: Sequence[float]
     temperature: float
-    _stack: Stack | None = field(default=None, init=False, repr=False)
+    _predictor: Predictor | None = field(default=None, init=False, repr=False)
 
     def log_scores(self, data: Dataset) -> Array:
         """Classes x rows, up to a constant for each row. Every call's rows have the same variables."""
-        if self._stack is None:
-            self._stack = self._stacked(data.variables)
-        return self._stack.log_scores(data)
+        if self._predictor is None:
+            self._predictor = self._compiled(data.variables)
+        return self._predictor.log_scores(data)
 
     def members(self, data: Dataset) -> list[Member]:
         """Each network with the rows as it sees them."""
@@ -53,8 +53,8 @@ class Pool:
         return members
 
     @np.errstate(divide="ignore")
-    def _stacked(self, inputs: Mapping[str, Variable]) -> Stack:
-        """The members as a stack, with each table that several share taken once."""
+    def _compiled(self, inputs: Mapping[str, Variable]) -> Predictor:
+        """The members in the form that predicts. A table that several share is taken once."""
         target, gaussians = self.networks[0][self.target].variable, []
         draws: dict[int, tuple[Discretisation, dict[Any, float]]] = {}
         for net, cuts, weight in zip(self.networks, self.discretisations, self.weights, strict=True):
@@ -65,7 +65,7 @@ class Pool:
             for cpd in net.cpds:
                 factors[cpd] = factors.get(cpd, 0) + weight / self.temperature
         lookup = _lookup(list(draws.values()), target, inputs) if draws else None
-        return Stack(np.zeros(len(target.states)), lookup, gaussians)
+        return Predictor(np.zeros(len(target.states)), lookup, gaussians)
 
 
 def _lookup(

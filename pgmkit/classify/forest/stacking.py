@@ -8,7 +8,7 @@ from pgmkit.variable import Array
 _TOLERANCE = 0.02  # in nats, over all rows
 
 
-def fitted(
+def fit_weights(
     scores: Array, classes: Array, importance: Array, guess: Array, ridge: float, prices: Array | None = None
 ) -> tuple[Array, Array]:
     """The weights of least log-loss plus price, shrunk toward `guess`, by Newton's method within the bounds.

@@ -10,7 +10,7 @@ import numpy as np
 from pgmkit.classify.forest.draws import Draws
 from pgmkit.classify.forest.grid import Grid
 from pgmkit.classify.forest.ladder import PRIOR, Rung, row_sums, spans
-from pgmkit.classify.forest.stack import Lookup
+from pgmkit.classify.forest.predictor import Lookup
 from pgmkit.classify.forest.weighing import Shapes
 from pgmkit.cpd import TabularCPD
 from pgmkit.cpd.priors import normalised

@@ -12,7 +12,7 @@ import numpy as np
 from pgmkit.classify.forest.draws import MOST_LINKED, Draws
 from pgmkit.classify.forest.grid import Grid, Rows
 from pgmkit.classify.forest.ladder import Rung, rungs
-from pgmkit.classify.forest.stacking import fitted
+from pgmkit.classify.forest.stacking import fit_weights
 from pgmkit.variable import Array
 
 MOST_SHAPES = 4  # each shape that has weight costs a network in every draw
@@ -63,7 +63,7 @@ def weigh(
 
     def refit(scores: Array, guess: Array, ridge: float, prices: Array | None = None) -> tuple[Array, Array, Array]:
         both = np.concatenate([scores, others], dtype=np.float32)
-        found, errors = fitted(both, classes, rows.importance, np.concatenate([guess, rest]), ridge, prices)
+        found, errors = fit_weights(both, classes, rows.importance, np.concatenate([guess, rest]), ridge, prices)
         return found[: len(guess)], found[len(guess) :], errors
 
     by_shape = by_shape.reshape(len(weights), *others.shape[1:]) / n_draws

@@ -67,7 +67,7 @@ class Lookup:
 
 
 @dataclass(frozen=True, eq=False)
-class Stack:
+class Predictor:
     """The log-scores of the classes alone, and what the discrete and the weighted Gaussian members add."""
 
     prior: Array
