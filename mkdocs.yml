@@ -16,7 +16,7 @@ plugins:
             members_order: source
             merge_init_into_class: true
             heading_level: 3
-            filters: ["!^_", "!^(model|by_em|from_statistics|encoded|unchecked|cell|restricted|to_table|with_variables)$"]
+            filters: ["!^_", "!^(model|by_em|from_statistics|encoded|unchecked|cell|restricted|to_table|with_variables|for_gaussians|variables_of)$"]
             docstring_options: {warn_missing_types: false}
 markdown_extensions:
   - tables

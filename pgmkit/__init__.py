@@ -1,7 +1,8 @@
 """Small, fast and exact Bayesian networks. Every classifier is a constrained DAG."""
 
 import importlib
-from typing import TYPE_CHECKING, Any
+import types
+import typing
 
 from pgmkit.cpd import *  # noqa: F403
 from pgmkit.dag import DAG as DAG
@@ -18,7 +19,7 @@ from pgmkit.limits import set_memory_limit as set_memory_limit
 from pgmkit.network import *  # noqa: F403
 from pgmkit.variable import Variable as Variable
 
-if TYPE_CHECKING:
+if typing.TYPE_CHECKING:
     from pgmkit.classify import *  # noqa: F403
     from pgmkit.diagrams import *  # noqa: F403
     from pgmkit.formats import *  # noqa: F403
@@ -28,7 +29,9 @@ if TYPE_CHECKING:
 _LATE = ("structure", "formats", "diagrams", "classify")
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> typing.Any:
+    if name == "__all__":
+        return __dir__()
     for package in () if name.startswith("_") else _LATE:
         module = importlib.import_module(f"pgmkit.{package}")
         if name in module.__all__:
@@ -39,4 +42,5 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     late = (importlib.import_module(f"pgmkit.{package}").__all__ for package in _LATE)
-    return sorted(set(globals()).union(*late))
+    early = {name for name, value in globals().items() if name[0] != "_" and not isinstance(value, types.ModuleType)}
+    return sorted(early.union(*late))

@@ -12,11 +12,11 @@ from sklearn.exceptions import NotFittedError as SklearnNotFittedError
 from pgmkit.classify.batches import Batches
 from pgmkit.classify.explain import Explanation, Member, as_table, explain, rank_features
 from pgmkit.classify.fitted import Fitted
-from pgmkit.classify.training import class_column
+from pgmkit.classify.training import class_column, split_columns
 from pgmkit.data import Dataset
 from pgmkit.data.cluster import by_partition
 from pgmkit.data.encode import to_codes
-from pgmkit.data.table import is_dask, read_table, split_off
+from pgmkit.data.table import is_dask, read_table
 from pgmkit.data.weights import checked_weights
 from pgmkit.errors import InvalidValueError, PgmkitError
 from pgmkit.inference.batch import normalised
@@ -85,8 +85,7 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[mi
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy on the rows that have a label. `y` and `sample_weight` may name columns of X."""
         if isinstance(y, str) or isinstance(sample_weight, str):
-            X, y = split_off(read_table(X), y)
-            X, sample_weight = split_off(X, sample_weight)
+            X, y, sample_weight = split_columns(read_table(X), y, sample_weight)
         best = self.predict_proba(X).argmax(axis=1)
         labels, weights = class_column(y, self.target_, len(best)), checked_weights(sample_weight, len(best))
         rows = labels.codes >= 0

@@ -10,7 +10,7 @@ from pgmkit.classify.counts import as_one_column, counts_node, read_counts, with
 from pgmkit.classify.ensemble import Ensemble, member_statistics
 from pgmkit.classify.features import Features
 from pgmkit.classify.fitted import Fitted
-from pgmkit.classify.training import check_width, class_column, feature_types, target_name, training_data
+from pgmkit.classify.training import check_width, class_column, feature_types, split_columns, target_name, training_data
 from pgmkit.cpd import Dirichlet, GaussianPrior, LinearGaussianCPD, TabularCPD
 from pgmkit.dag import DAG
 from pgmkit.data import Dataset, Source
@@ -18,7 +18,7 @@ from pgmkit.data.discretise import Discretisation
 from pgmkit.data.hygiene import MANY
 from pgmkit.data.infer import Typing
 from pgmkit.data.stream import check_first_batch
-from pgmkit.data.table import Labels, Table, read_table, split_off
+from pgmkit.data.table import Labels, Table, read_table
 from pgmkit.data.weights import faded
 from pgmkit.errors import InvalidValueError, listing, unknown
 from pgmkit.fit import Estimator, family_scopes
@@ -97,9 +97,7 @@ class Recipe:
 
     def open(self, X: Any, y: Any, weights: Any) -> tuple[Table, Any, Any]:
         """The features, labels and weights, with named columns split off."""
-        table, labels = split_off(read_counts(X) if self.multinomial else read_table(X), y)
-        table, weights = split_off(table, weights)
-        return table, labels, weights
+        return split_columns(read_counts(X) if self.multinomial else read_table(X), y, weights)
 
     def typing(self, names: tuple[str, ...], target: str) -> Typing:
         """What the options declare about these columns."""

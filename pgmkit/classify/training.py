@@ -10,10 +10,17 @@ from pgmkit.data.discretise import Discretise, named_columns
 from pgmkit.data.encode import to_labels, used_labels
 from pgmkit.data.hygiene import check_spelling
 from pgmkit.data.infer import Columns, Typing
-from pgmkit.data.table import Labels, Table, read_column
+from pgmkit.data.table import Labels, Table, read_column, split_off
 from pgmkit.data.weights import checked_weights
 from pgmkit.errors import EmptyTableError, InvalidValueError, listing
 from pgmkit.variable import State, checked_name, sorted_states
+
+
+def split_columns(table: Table, y: Any, weights: Any) -> tuple[Table, Any, Any]:
+    """The features, labels and weights, where the last two may be given as the names of columns."""
+    table, labels = split_off(table, y)
+    table, weights = split_off(table, weights)
+    return table, labels, weights
 
 
 def target_name(table: Table, y: Any, target: str | None, dag: DAG | None) -> str:

@@ -277,3 +277,19 @@ def test_a_search_reaches_inside_learners_and_priors(problem):
     assert (best.structure, best.prior) == (pk.TAN("wet"), pk.Dirichlet(7))
     with pytest.raises(pk.PgmkitError, match="no option 'k'"):
         best.set_params(structure__k=2)
+
+
+@pytest.mark.parametrize("classifier", [pk.BayesNetClassifier(), pk.BayesForestClassifier(3, random_state=0)])
+def test_labels_and_weights_may_name_columns(lawn, classifier):
+    X = lawn.sample(200, seed=0)
+    whole, y = X.assign(copies=np.arange(200) % 3), X.pop("rain")
+    expected = classifier.fit(X, y, whole["copies"]).predict_proba(X)
+    assert_allclose(classifier.fit(whole, "rain", "copies").predict_proba(X), expected)
+    assert (classifier.target_, classifier.n_features_in_) == ("rain", X.shape[1])
+
+
+def test_a_star_import_gives_the_late_names_and_no_modules():
+    names = {}
+    exec("from pgmkit import *", names)
+    assert {"BayesNet", "BayesNetClassifier", "TAN", "draw", "load"} <= set(names)
+    assert not {"typing", "importlib", "data"} & set(names)

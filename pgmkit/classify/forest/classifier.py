@@ -11,7 +11,7 @@ from pgmkit.classify.features import Features
 from pgmkit.classify.fitted import Fitted
 from pgmkit.classify.forest.grove import Grove
 from pgmkit.classify.forest.pool import Pool
-from pgmkit.classify.training import class_column, target_name, training_data
+from pgmkit.classify.training import class_column, split_columns, target_name, training_data
 from pgmkit.data import Dataset
 from pgmkit.data.discretise import Discretisation
 from pgmkit.data.hygiene import check_row_counters
@@ -62,17 +62,17 @@ class BayesForestClassifier(NetworkClassifier):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Draw, fit and weigh the members. X is any table; weight k equals k copies of a row."""
+        """Draw, fit and weigh the members. X is any table, in which `y` and `sample_weight` may name columns."""
         check_number("n_draws", self.n_draws, least=1, whole=True)
         check_number("k", self.k, whole=True)
         if not isinstance(self.gaussian, bool | np.bool_):
             raise InvalidTypeError(f"gaussian must be True or False, not {self.gaussian!r}.")
-        rng, table = generator(self.random_state), read_table(X)
+        rng, (table, labels, weights) = generator(self.random_state), split_columns(read_table(X), y, sample_weight)
         target = target_name(table, y, self.target, None)
-        data = self._training_data(table._replace(read=cache(table.read)), y, target, sample_weight)
+        data = self._training_data(table._replace(read=cache(table.read)), labels, target, weights)
         grove = Grove.fit(data, target, self.n_draws, self.k, bool(self.gaussian), rng)
         features = Features(table.names, table.named, [axis.variable for axis in grove.grid.axes], table.names)
-        return self._install(Fitted(features, data.variables[target], grove, y))
+        return self._install(Fitted(features, data.variables[target], grove, labels))
 
     def _training_data(self, table: Table, y: Any, target: str, weights: Any) -> Dataset:
         """The labelled rows. Numbers stay numbers even where they have few values, since their order helps."""
