@@ -134,9 +134,10 @@ class Regressor:
             solved = np.linalg.solve(matrix, columns)
         except np.linalg.LinAlgError:
             return None
-        left, least = squares * outside - np.vecdot(solved.mT, columns.mT), _LEAST_SHARE * np.maximum(n_rows, 1)
-        if (np.abs(left.take(terms, axis=1)) * least > 1).any():
+        least = _LEAST_SHARE * np.maximum(n_rows, 1)
+        if not (np.abs(solved.take(terms, axis=2)) * least[..., None]).max() <= 1:  # the inverse
             return None
+        left = squares * outside - np.vecdot(solved.mT, columns.mT)
         gained = solved[:, -1] ** 2 / np.where((left < least) * outside, np.nan, left)
         n_terms = len(terms) - 1 + 2 * outside
         gained[:, own], n_terms[own] = 0, len(terms)

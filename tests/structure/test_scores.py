@@ -88,6 +88,17 @@ def test_gains_equal_differences_of_single_families(kind, n_noise):
         assert gains == pytest.approx(expected, abs=1e-6)
 
 
+@pytest.mark.parametrize("n_rows", [8, 15, 30])
+def test_gains_where_configurations_have_too_few_rows(n_rows):
+    frame = table("mixed", n_rows).round()
+    frame = pd.concat([frame, frame[list("cde")][::-1].reset_index(drop=True).add_suffix("2")], axis=1)
+    data = pk.Dataset(frame, continuous=list(frame)[2:])
+    space, apart = pk.SearchSpace(data), pk.SearchSpace(data)
+    for parents in range(128):
+        expected = [apart.score(7, parents ^ 1 << at) - apart.score(7, parents) for at in range(7)]
+        assert space.gains(7, parents)[:7] == pytest.approx(expected, abs=1e-2)
+
+
 def test_a_family_among_many_continuous_columns_scores_as_it_does_alone():
     frame = table("mixed")
     wide = frame.join(pd.DataFrame(np.random.default_rng(0).normal(size=(600, 70))).add_prefix("n"))
