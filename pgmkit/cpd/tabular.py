@@ -8,6 +8,7 @@ import numpy as np
 from pgmkit.cpd.base import CPD, by_configuration, describe, frozen, scope_of
 from pgmkit.cpd.priors import TablePrior, normalised
 from pgmkit.data import Summary
+from pgmkit.data.cells import joint_codes
 from pgmkit.errors import InvalidValueError
 from pgmkit.limits import row_blocks
 from pgmkit.variable import Array, Rng, State, Variable
@@ -85,10 +86,7 @@ class TabularCPD(CPD):
         bounds = self._table.reshape(-1, len(self.states)).cumsum(axis=1)
         bounds /= bounds[:, -1:]  # so that a last state of probability zero is never drawn
         guided = len(bounds) * _SLICES * len(self.states) < n_rows
-        cells = np.zeros(n_rows, np.min_scalar_type(-len(bounds) * _SLICES - 1))
-        for codes, size in zip(parents, self._table.shape, strict=False):
-            cells *= size
-            cells += codes
+        cells = joint_codes(parents, self._table.shape[:-1], n_rows, np.min_scalar_type(-len(bounds) * _SLICES - 1))
         drawn = np.empty(n_rows, np.min_scalar_type(-len(self.states) - 1))
         if not guided:
             for rows in row_blocks(n_rows, len(self.states)):

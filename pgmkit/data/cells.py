@@ -1,9 +1,9 @@
 """From rows of codes to cells of many tables at once: the index behind both counting and look-up."""
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import accumulate, chain
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -69,6 +69,15 @@ def _weighted_sum(digits: Array, strides: Array) -> Array:
     digits = digits.astype(strides.dtype, copy=False)
     digits *= strides
     return np.add.reduce(digits, axis=0, dtype=digits.dtype)  # type: ignore[no-any-return]
+
+
+def joint_codes(columns: Iterable[Array], sizes: Iterable[int], n_rows: int, dtype: Any) -> Array:
+    """Each row's place among the joint states of some columns of codes, the last changing fastest."""
+    joint = np.zeros(n_rows, dtype)
+    for codes, size in zip(columns, sizes, strict=True):
+        joint *= size
+        joint += codes
+    return joint
 
 
 def runs(slots: Slots, sizes: Sequence[int], most: int) -> Iterator[Slots]:

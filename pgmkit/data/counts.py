@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pgmkit.data.cells import MANY_ROWS, CellIndex, Slots, pack, packed_cells, runs
+from pgmkit.data.cells import MANY_ROWS, CellIndex, Slots, joint_codes, pack, packed_cells, runs
 from pgmkit.data.moments import indicator
 from pgmkit.data.table import is_sparse
 from pgmkit.limits import row_blocks
@@ -66,13 +66,9 @@ class Counter:
 
     def _joined(self, run: Slots, rows: slice) -> Array:
         """A run's joint codes."""
-        joint = np.zeros(rows.stop - rows.start, np.min_scalar_type(-math.prod(map(self._spans.__getitem__, run)) - 1))
-        for slot in run:
-            joint *= self._spans[slot]
-            joint += self._codes[slot, rows]
-            if slot in self._gappy:
-                joint += 1
-        return joint
+        spans = [self._spans[slot] for slot in run]
+        columns = (self._codes[slot, rows] + 1 if slot in self._gappy else self._codes[slot, rows] for slot in run)
+        return joint_codes(columns, spans, rows.stop - rows.start, np.min_scalar_type(-math.prod(spans) - 1))
 
     def _unjoined(self, table: Array, run: Slots) -> Array:
         """A table whose last axis is a run's joint states, with the columns' own states end to end instead."""

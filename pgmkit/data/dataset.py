@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from pgmkit.dag import DAG
+from pgmkit.data.cells import joint_codes
 from pgmkit.data.counts import Counter, term_counts
 from pgmkit.data.encode import Cells, Schema, as_selector, infinity_error
 from pgmkit.data.hygiene import check_sizes
@@ -250,10 +251,7 @@ class Dataset(Source):
     def _configurations(self, given: Scope, rows: slice) -> Array:
         """Each row's place among the joint states of some discrete columns; one past the last for a gap."""
         columns = [self.cells.codes[self.schema.slots[name], rows] for name in given]
-        cells = np.zeros(rows.stop - rows.start, np.intp)
-        for column, size in zip(columns, self._shape(given), strict=True):
-            cells *= size
-            cells += column
+        cells = joint_codes(columns, self._shape(given), rows.stop - rows.start, np.intp)
         if not self.gappy.isdisjoint(given):
             cells[np.minimum.reduce(columns) < 0] = math.prod(self._shape(given))
         return cells

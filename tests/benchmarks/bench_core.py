@@ -47,6 +47,14 @@ def classifier(work, X, y, peer=None, target=None, template="naive", **options):
     return ours
 
 
+def fold(work, X, y, peer):
+    """One fold of a cross-validation, in which the first prediction also pays for the plan."""
+    ours, theirs = (
+        lambda model=model: model.fit(X, y).predict_proba(X) for model in (pk.BayesNetClassifier("naive"), peer)
+    )
+    report(f"{work}: fit and first prediction", ours, {"scikit-learn": theirs})
+
+
 def one_row(work, ours, peer, row):
     report(f"{work}: one row", lambda: ours.predict_proba(row), {"scikit-learn": lambda: peer.predict_proba(row)}, 2)
 
@@ -111,6 +119,9 @@ def shapes():
     heading("Other shapes")
     classifier("Naive Bayes, integers 200 x 20", *integers(200, 20), CategoricalNB())
     classifier("Naive Bayes, floats 200 x 20", *floats(200, 20), GaussianNB())
+    for n_rows, n_columns in (200, 20), (5000, 2000):
+        fold(f"Naive Bayes, integers {n_rows:,} x {n_columns:,}", *integers(n_rows, n_columns), CategoricalNB())
+        fold(f"Naive Bayes, floats {n_rows:,} x {n_columns:,}", *floats(n_rows, n_columns), GaussianNB())
     classifier("Naive Bayes, integers 100k x 30, 26 classes", *integers(100_000, 30, 4, 26), CategoricalNB())
     classifier("Naive Bayes, floats 100k x 30, 26 classes", *floats(100_000, 30, 26), GaussianNB())
     classifier("Naive Bayes, 100k x 30, 100 states", *integers(100_000, 30, 100), CategoricalNB(), discrete=True)
