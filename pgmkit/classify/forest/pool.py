@@ -72,11 +72,12 @@ def _lookup(
     draws: Sequence[tuple[Discretisation, dict[Any, float]]], target: Variable, inputs: Mapping[str, Variable]
 ) -> Lookup:
     """Stack each discretisation's weighted CPDs. A gap is a state in all of them, so none needs to back off."""
-    grid, coarse = Grid.spanning(inputs.values(), [cuts for cuts, _ in draws])
+    used = [{cpd.name for cpd in weighted}.intersection(cuts.gap_states, inputs) for cuts, weighted in draws]
+    features = {name: at for at, name in enumerate(sorted(set().union(*used)))}
+    grid, coarse = Grid.spanning([inputs[name] for name in features], [cuts for cuts, _ in draws])
     scopes, logs, factors, n_classes = [], [], [], len(target.states)
     for draw, (cuts, weighted) in enumerate(draws):
-        seen = enumerate(map(cuts.variable, inputs.values()), draw * len(inputs))
-        families = {variable: family for family, variable in seen if variable.name in cuts.gap_states}
+        families = {cuts.variable(inputs[name]): draw * len(features) + features[name] for name in used[draw]}
         for cpd, factor in weighted.items():
             axes = [*cpd.parents, cpd.variable]
             if not isinstance(cpd, TabularCPD) or any(axis not in families for axis in axes if axis != target):
