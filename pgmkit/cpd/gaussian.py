@@ -85,17 +85,17 @@ class LinearGaussianCPD(CPD):
     @classmethod
     def estimate_all(cls, families: Sequence[Family], summary: Summary, prior: GaussianPrior | None) -> list[Self]:
         """Solve all regressions of one shape in one call."""
-        statistics = summary.statistics([scope_of(*family) for family in families])
+        statistics = [found.packed for found in summary.statistics([scope_of(*family) for family in families])]
         alike = defaultdict(list)
-        for position, moments in enumerate(statistics):
-            alike[moments.packed.shape].append(position)
+        for position, packed in enumerate(statistics):
+            alike[packed.shape].append(position)
         solved: dict[int, Array] = {}
         for shape, positions in alike.items():
-            stack = Moments(np.array([statistics[position].packed for position in positions]))
+            stack = Moments(np.array([statistics[position] for position in positions]))
             members = [v.name for at in positions for v in (*families[at][1], families[at][0]) if not v.states]
-            spreads = summary.spreads(members)
-            own = Moments(spreads.packed.reshape(len(positions), *[1] * (len(shape) - 1), stack.width, 3))
-            solved.update(zip(positions, _regress(stack, own.mean[..., 0], own.variance[..., 0], prior), strict=True))
+            spreads, layout = summary.spreads(members), (len(positions), *[1] * (len(shape) - 1), stack.width)
+            parameters = _regress(stack, spreads.mean.reshape(layout), spreads.variance.reshape(layout), prior)
+            solved.update(zip(positions, parameters, strict=True))
         return [cls.unchecked(variable, parents, solved[at]) for at, (variable, parents) in enumerate(families)]
 
     @property
@@ -159,11 +159,13 @@ class LinearGaussianCPD(CPD):
 def _regress(moments: Moments, means: Array, variances: Array, prior: GaussianPrior | None) -> Array:
     """Regress each last column on the others, given the columns' own `means` and `variances`."""
     covariance = (prior or GaussianPrior(0)).covariance(moments, variances)
-    cross = covariance[..., :-1, -1]
-    slopes = np.linalg.solve(covariance[..., :-1, :-1], cross[..., None])[..., 0] if cross.size else cross
-    share = np.maximum(covariance[..., -1, -1] - np.vecdot(slopes, cross), VARIANCE_FLOOR)
     spread = np.where(variances > 0, variances, CONSTANT_VARIANCE)
-    slopes = slopes * np.sqrt(spread[..., -1:] / spread[..., :-1])
     centre = np.where(moments.count[..., None] > 0, moments.mean, means)
-    intercept = centre[..., -1] - np.vecdot(slopes, centre[..., :-1])
+    intercept, slopes, share = centre[..., -1], centre[..., :0], covariance[..., -1, -1]
+    if moments.width > 1:
+        cross = covariance[..., :-1, -1]
+        slopes = np.linalg.solve(covariance[..., :-1, :-1], cross[..., None])[..., 0]
+        share = np.maximum(share - np.vecdot(slopes, cross), VARIANCE_FLOOR)
+        slopes *= np.sqrt(spread[..., -1:] / spread[..., :-1])
+        intercept = intercept - np.vecdot(slopes, centre[..., :-1])
     return np.concatenate([intercept[..., None], slopes, (share * spread[..., -1])[..., None]], axis=-1)

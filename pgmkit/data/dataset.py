@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from pgmkit.dag import DAG
-from pgmkit.data.cells import joint_codes
+from pgmkit.data.cells import MANY_ROWS, joint_codes
 from pgmkit.data.counts import Counter, term_counts
 from pgmkit.data.encode import Cells, Schema, as_selector, infinity_error
 from pgmkit.data.hygiene import check_sizes
@@ -195,7 +195,7 @@ class Dataset(Source):
 
     def _check_size(self, scope: Scope, depth: int = 1) -> None:
         try:
-            cells = depth * math.prod(map(self.schema.spans.__getitem__, scope))
+            cells = depth * math.prod(self.schema.spans(scope))
         except (KeyError, TypeError):
             cells = len([self.variable(name) for name in scope])  # raises, naming the column
         if not fits(cells):
@@ -206,14 +206,18 @@ class Dataset(Source):
         for scope in scopes:
             self._check_size(scope)
         found = {scope: self._term_counts(scope) for scope in scopes if scope and self.variables[scope[-1]].terms}
-        if plain := [scope for scope in scopes if scope not in found]:
+        plain = [scope for scope in scopes if scope not in found]
+        if len(plain) == 1 and self.n_rows < MANY_ROWS:  # setting up for many tables would cost more than this one
+            shape, cells = self.schema.spans(plain[0]), self._configurations(plain[0], slice(0, self.n_rows))
+            found[plain[0]] = np.bincount(cells, self.weights, math.prod(shape) + 1)[:-1].reshape(shape) * 1.0
+        elif plain:
             slots = [tuple(map(self.schema.slots.__getitem__, scope)) for scope in plain]
             found.update(zip(plain, self._counter.tables(slots), strict=True))
         return found
 
     def stacked_moments(self, families: Sequence[Scope], given: Scope) -> Moments:
         """The moments of equally long lists of continuous columns, as one axis a `given` column x families."""
-        n_cells = math.prod(shape := self._shape(given))
+        n_cells = math.prod(shape := self.schema.spans(given))
         places = [as_selector([self.schema.slots[name] for name in member]) for member in zip(*families, strict=True)]
 
         def blocks() -> Iterator[tuple[list[Array], Array, Array | None]]:
@@ -245,19 +249,16 @@ class Dataset(Source):
         gappy = {self.schema.slots[name] for name in self.gappy if self.variables[name].discrete}
         return Counter(self.cells.codes, self.schema.sizes, gappy, self.weights)
 
-    def _shape(self, given: Scope) -> list[int]:
-        return [self.schema.spans[name] for name in given]
-
     def _configurations(self, given: Scope, rows: slice) -> Array:
         """Each row's place among the joint states of some discrete columns; one past the last for a gap."""
         columns = [self.cells.codes[self.schema.slots[name], rows] for name in given]
-        cells = joint_codes(columns, self._shape(given), rows.stop - rows.start, np.intp)
+        cells = joint_codes(columns, self.schema.spans(given), rows.stop - rows.start, np.intp)
         if not self.gappy.isdisjoint(given):
-            cells[np.minimum.reduce(columns) < 0] = math.prod(self._shape(given))
+            cells[np.minimum.reduce(columns) < 0] = math.prod(self.schema.spans(given))
         return cells
 
     def _term_counts(self, scope: Scope) -> Array:
-        shape, cells = self._shape(scope[:-1]), self._configurations(scope[:-1], slice(0, self.n_rows))
+        shape, cells = self.schema.spans(scope[:-1]), self._configurations(scope[:-1], slice(0, self.n_rows))
         return term_counts(self.column(scope[-1]), cells, math.prod(shape), self.weights).reshape(*shape, -1)
 
 

@@ -18,16 +18,22 @@ class Schema:
     """Variables in column order. A variable's slot is its row among the codes, values or tallies."""
 
     def __init__(self, variables: Iterable[Variable]) -> None:
-        self.variables = {variable.name: variable for variable in variables}
+        self.variables: dict[str, Variable] = {}
+        self.slots: dict[str, int] = {}
+        self.discrete: list[str] = []
+        self.continuous: list[str] = []
+        self.tallied: list[str] = []
+        for variable in variables:
+            kind = self.discrete if variable.discrete else self.continuous if variable.continuous else self.tallied
+            self.variables[variable.name], self.slots[variable.name] = variable, len(kind)
+            kind.append(variable.name)
         self.names = tuple(self.variables)
-        self.discrete = [name for name, variable in self.variables.items() if variable.states]
-        self.continuous = [name for name, variable in self.variables.items() if variable.continuous]
-        self.tallied = [name for name, variable in self.variables.items() if variable.terms]
-        kinds = (self.discrete, self.continuous, self.tallied)
-        self.slots = {name: slot for names in kinds for slot, name in enumerate(names)}
         self.sizes = [len(self.variables[name].states) for name in self.discrete]
-        self.spans = {name: len(v.states or v.terms) or 1 for name, v in self.variables.items()}
         self.code_type = np.min_scalar_type(-max(self.sizes, default=1) - 1)
+
+    def spans(self, names: Iterable[str]) -> list[int]:
+        """Each variable's number of states or terms; one if it is continuous."""
+        return [len(v.states or v.terms) or 1 for v in map(self.variables.__getitem__, names)]
 
 
 class Cells(NamedTuple):
@@ -65,8 +71,8 @@ class Encoder:
 
     def __init__(self, variables: Iterable[Variable], names: Sequence[str]) -> None:
         self._position = {name: position for position, name in enumerate(names)}
-        present = [variable for variable in variables if variable.name in self._position]
-        self.schema = Schema(sorted(present, key=lambda variable: self._position[variable.name]))
+        by_name = {variable.name: variable for variable in variables}
+        self.schema = Schema([by_name[name] for name in names if name in by_name])
         self._discrete = [self._position[name] for name in self.schema.discrete]
         places = [self._position[name] for name in self.schema.continuous]
         self._continuous, self._last_continuous = as_selector(places), max(places, default=-1)

@@ -77,15 +77,16 @@ class Regressions(Term):
         )
         *weights, offset, norm = table
         values, gaps, active = self.observed(cells)
-        known = np.empty((*offset.shape[:2], cells.codes.shape[1]))
-        known[...] = offset
-        unknown = {}
+        known, unknown = None, {}
         for weight, value, gap, hidden in zip(weights, values, gaps, self.unknown, strict=True):
             if value is not None:
-                known += weight * np.ascontiguousarray(value)
+                part = weight * np.ascontiguousarray(value)
+                known = np.add(part, offset if known is None else known, out=part)
             if hidden is not None:
                 free = True if value is None else False if gap is None else gap
                 unknown[hidden] = weight * (free if active is None else free & active)
+        if known is None:
+            known = np.broadcast_to(offset, (*offset.shape[:2], cells.codes.shape[1]))
         if active is not None:
             known *= active
             norm = norm * active
