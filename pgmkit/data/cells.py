@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import accumulate, chain
-from typing import Any, TypeAlias
+from itertools import accumulate, chain, pairwise
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
+from pgmkit.limits import BLOCK_CELLS
 from pgmkit.variable import Array
 
 Slots: TypeAlias = tuple[int, ...]
+T = TypeVar("T")
 MANY_ROWS = 20_000  # from here on, packing tables together repays its cost
 
 
@@ -78,6 +80,28 @@ def joint_codes(columns: Iterable[Array], sizes: Iterable[int], n_rows: int, dty
         joint *= size
         joint += codes
     return joint
+
+
+def cell_blocks(cells: Array, n_cells: int, width: int) -> Iterator[tuple[int, Array]]:
+    """Each cell with its rows, in cache-sized blocks. Dense products over these beat one sparse product."""
+    order = cells.astype(np.min_scalar_type(n_cells)).argsort(kind="stable")  # a radix sort, on small integers
+    ends, step = np.bincount(cells, minlength=n_cells)[:n_cells].cumsum().tolist(), max(BLOCK_CELLS // width, 256)
+    for cell, (start, stop) in enumerate(pairwise([0, *ends])):
+        for first in range(start, stop, step):
+            yield cell, order[first : min(first + step, stop)]
+
+
+def overlapping(families: Sequence[Collection[T]]) -> Iterator[tuple[list[T], slice]]:
+    """Cut the families into runs, each with the union of its members, which is small enough for a dense product."""
+    union: dict[T, None] = {}
+    start = 0
+    for at, family in enumerate(families):
+        if union and len(union.keys() | family) > max(32, 4 * len(family)):
+            yield list(union), slice(start, at)
+            union, start = {}, at
+        union.update(dict.fromkeys(family))
+    if union:
+        yield list(union), slice(start, len(families))
 
 
 def runs(slots: Slots, sizes: Sequence[int], most: int) -> Iterator[Slots]:

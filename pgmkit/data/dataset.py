@@ -10,18 +10,20 @@ from typing import Any
 import numpy as np
 
 from pgmkit.dag import DAG
-from pgmkit.data.cells import MANY_ROWS, joint_codes
+from pgmkit.data.cells import MANY_ROWS, joint_codes, overlapping
 from pgmkit.data.counts import Counter, term_counts
 from pgmkit.data.encode import Cells, Schema, as_selector, infinity_error
 from pgmkit.data.hygiene import check_sizes
 from pgmkit.data.infer import Columns, Typing, infer
-from pgmkit.data.moments import Moments, pair_moments, stacked_moments
+from pgmkit.data.moments import Moments, joint_moments, pair_moments, stacked_moments
 from pgmkit.data.source import Scope, Source, Statistic, Summary
 from pgmkit.data.table import Column, Labels, Table, Tallies, is_chunks, is_dask, read_table, split_off
 from pgmkit.data.weights import most_copies, weighted_rows
 from pgmkit.errors import EmptyTableError, InvalidValueError, listing
 from pgmkit.limits import check_cells, fits, row_blocks
 from pgmkit.variable import Array
+
+_FEW_MEMBERS = 3  # up to here, multiplying a family's columns pair by pair beats a matrix product
 
 
 class Dataset(Source):
@@ -181,14 +183,20 @@ class Dataset(Source):
                 real = tuple(filter(reals.__contains__, scope))
                 regressed[tuple(filterfalse(reals.__contains__, scope)), len(real)][scope] = real
         found = self._count(counted) if counted else {}
+        wide: dict[Scope, dict[Scope, Scope]] = defaultdict(dict)
         for (given, width), families in regressed.items():
             self._check_size(next(iter(families)), (1 + width) ** 2)
+            if width > _FEW_MEMBERS and self.gappy.isdisjoint(chain.from_iterable(families.values())):
+                wide[given] |= families
+                continue
             stack = self.stacked_moments(list(families.values()), given)
             by_family = stack.packed.transpose(len(given), *range(len(given)), -1)
             found.update(zip(families, map(Moments, by_family), strict=True))
             if alone:  # a family without gaps has seen all of its last column, which saves a pass
                 own = zip(families.items(), stack.of_last().pooled(tuple(range(len(given)))).packed, strict=True)
                 found |= {real[-1:]: Moments(packed) for (scope, real), packed in own if self.gappy.isdisjoint(scope)}
+        for given, families in wide.items():
+            found.update(zip(families, self._wide_moments(list(families.values()), given), strict=True))
         if rest := [scope for scope in alone if scope not in found]:
             found.update(zip(rest, map(Moments, self.stacked_moments(rest, ()).packed), strict=True))
         return [found[scope] for scope in scopes]
@@ -214,6 +222,16 @@ class Dataset(Source):
             slots = [tuple(map(self.schema.slots.__getitem__, scope)) for scope in plain]
             found.update(zip(plain, self._counter.tables(slots), strict=True))
         return found
+
+    def _wide_moments(self, families: list[Scope], given: Scope) -> Iterator[Moments]:
+        """Each family's moments, taken from those of the columns that it shares with others."""
+        shape, cells = self.schema.spans(given), self._configurations(given, slice(0, self.n_rows))
+        for union, members in overlapping(families):
+            self._check_size((*given, *union), (1 + len(union)) ** 2)
+            slots = [self.schema.slots[name] for name in union]
+            packed = joint_moments(self.cells.values, slots, cells, math.prod(shape), self.weights).packed
+            joint, place = Moments(packed.reshape(*shape, -1)), {name: at for at, name in enumerate(union)}
+            yield from (joint.of_columns([place[name] for name in family]) for family in families[members])
 
     def stacked_moments(self, families: Sequence[Scope], given: Scope) -> Moments:
         """The moments of equally long lists of continuous columns, as one axis a `given` column x families."""

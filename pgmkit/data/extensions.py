@@ -12,8 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pgmkit.data.cells import cell_blocks
 from pgmkit.data.dataset import Dataset
-from pgmkit.limits import BLOCK_CELLS, check_cells, fits, row_blocks
+from pgmkit.limits import check_cells, fits, row_blocks
 from pgmkit.variable import Array
 
 WIDE = 64  # a column with more states is counted on its own
@@ -77,15 +78,6 @@ def merging(sizes: Array, kept: Array) -> Array:
 def by_column(slots: Array, sizes: Array) -> Array:
     """Sum the last axis over each column's slots."""
     return slots if slots.shape[-1] == len(sizes) else np.add.reduceat(slots, sizes.cumsum() - sizes, axis=-1)
-
-
-def cell_blocks(cells: Array, n_cells: int, width: int) -> Iterator[tuple[int, Array]]:
-    """Each cell with its rows, in cache-sized blocks. Dense products over these beat one sparse product."""
-    order = cells.astype(np.min_scalar_type(n_cells)).argsort(kind="stable")  # a radix sort, on small integers
-    ends, step = np.bincount(cells, minlength=n_cells)[:n_cells].cumsum().tolist(), max(BLOCK_CELLS // width, 256)
-    for cell, (start, stop) in enumerate(pairwise([0, *ends])):
-        for first in range(start, stop, step):
-            yield cell, order[first : min(first + step, stop)]
 
 
 def merged(data: Dataset) -> Dataset:

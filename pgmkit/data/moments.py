@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from pgmkit.data.cells import cell_blocks
 from pgmkit.limits import row_blocks
 from pgmkit.variable import Array
 
@@ -65,9 +66,15 @@ class Moments:
         variance = np.abs(self.packed[..., 1 + width :: width + 1]) / _nonzero(self.packed[..., :1])
         return np.where(np.sqrt(variance) > 1e-15 * np.abs(self.mean), variance, 0)
 
+    def of_columns(self, positions: list[int]) -> "Moments":
+        """The moments of some of the columns."""
+        at = np.array(positions)
+        squares = 1 + self.width + (at[:, None] * self.width + at).ravel()
+        return Moments(self.packed.take(np.concatenate([[0], 1 + at, squares]), axis=-1))
+
     def of_last(self) -> "Moments":
         """The moments of the last column alone."""
-        return self if self.width == 1 else Moments(self.packed[..., [0, self.width, -1]])
+        return self if self.width == 1 else self.of_columns([self.width - 1])
 
     def pooled(self, axis: int | tuple[int, ...]) -> "Moments":
         """Merge the configurations along some leading axes, counted from the front."""
@@ -128,6 +135,21 @@ def stacked_moments(blocks: Iterable[tuple[list[Array], Array, Array | None]], n
             products[i, i] += summing @ np.square(deviation, out=deviation)
     origin, count, sums, products = totals
     return Moments.about(origin.transpose(1, 2, 0), count, sums.transpose(1, 2, 0), products.transpose(2, 3, 0, 1))[:-1]
+
+
+def joint_moments(values: Array, slots: list[int], cells: Array, n_cells: int, weights: Array | None) -> Moments:
+    """The moments of many columns without gaps, for each cell, by matrix products."""
+    origin, sums = np.zeros((2, n_cells, len(slots)))
+    count, products = np.zeros(n_cells), np.zeros((n_cells, len(slots), len(slots)))
+    for cell, rows in cell_blocks(cells, n_cells, len(slots)):
+        block, weight = values[np.array(slots)[:, None], rows], np.ones(len(rows)) if weights is None else weights[rows]
+        if not count[cell]:
+            origin[cell] = block @ weight / (weight.sum() or 1)
+        deviations = block - origin[cell, :, None]
+        count[cell] += weight.sum()
+        sums[cell] += deviations @ weight
+        products[cell] += (deviations if weights is None else deviations * weight) @ deviations.T
+    return Moments.about(origin, count, sums, products)
 
 
 def pair_moments(values: Array, left: list[int], right: list[int], rows: Array, weights: Array | None) -> Moments:

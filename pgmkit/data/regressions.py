@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgmkit.data.extensions import ALONE, DENSE_CELLS, Extender, by_column, cell_blocks, merging
+from pgmkit.data.cells import cell_blocks
+from pgmkit.data.extensions import ALONE, DENSE_CELLS, Extender, by_column, merging
 from pgmkit.limits import check_cells, row_blocks
 from pgmkit.variable import Array
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from pgmkit.data import Moments
+from pgmkit.data.cells import overlapping
 from pgmkit.data.encode import Cells, as_selector
 from pgmkit.inference.model import Axes
 from pgmkit.inference.terms import Columns, Term, stacked_rows
@@ -35,15 +36,8 @@ class Regressions(Term):
         self.unknown = unknown
         self.seen, tables = stacked_rows(model, factors, scope)
         self.index = columns.cell_index(self.seen) if any(self.seen) else None
-        intercept, *slopes, variance = np.concatenate(tables).T
-        scale = 1 / np.sqrt(variance)
-        parts = [
-            *(-slope * scale for slope in slopes),
-            scale,
-            -intercept * scale,
-            -0.5 * np.log(2 * np.pi * variance),
-        ]
-        self._table = np.zeros((len(parts), self.size, variance.shape[1] + 1))
+        parts = _equations(np.concatenate(tables))
+        self._table = np.zeros((len(parts), self.size, parts.shape[-1] + 1))
         self._table[..., :-1] = parts
         self.members = list(zip(*(model.reals[factor] for factor in factors), strict=True))
         self._places = [
@@ -140,3 +134,46 @@ class Quadratics(Regressions):
         values, _, active = self.observed(cells)
         centred = [value - centre[:, None] for value, centre in zip(values, self._centres, strict=True)]
         return (centred, None) if active is None else ([value * active for value in centred], active * 1.0)
+
+
+class Residuals(Term):
+    """Families with many continuous members, all observed, and no observed discrete one: a matrix product a run."""
+
+    def __init__(self, columns: Columns, factors: Sequence[int], scope: Axes) -> None:
+        model = columns.model
+        super().__init__(model, factors, scope)
+        families, tables = [model.reals[factor] for factor in factors], stacked_rows(model, factors, scope)[1]
+        self._runs = []
+        for union, members in overlapping(families):
+            place = {v: at for at, v in enumerate(union)}
+            weights = np.zeros((self.size, members.stop - members.start, len(union) + 2))
+            uses = np.zeros(weights.shape[1:], np.float32)[:, 2:]
+            for at, (family, table) in enumerate(zip(families[members], tables[members], strict=True)):
+                places = [place[v] for v in family]
+                weights[:, at, [*places, -2, -1]], uses[at, places] = _equations(table)[..., 0].T, 1
+            slots, gappy = as_selector([columns.slots[v] for v in union]), not columns.gappy.isdisjoint(union)
+            matrix = weights[..., :-2].reshape(-1, len(union))
+            self._runs.append((slots, matrix, weights[..., -2:-1], weights[..., -1], uses if gappy else None))
+            self.width, self.stored_cells = max(self.width, *matrix.shape), self.stored_cells + weights.size
+
+    def log(self, cells: Cells) -> Array:
+        total = np.zeros((self.size, cells.codes.shape[1]))
+        for slots, matrix, offset, norm, uses in self._runs:
+            values = cells.values[slots]
+            gaps = None if uses is None else np.isnan(values)
+            residual = (matrix @ (values if gaps is None else np.where(gaps, 0, values))).reshape(*norm.shape, -1)
+            residual += offset
+            if gaps is None:
+                total += norm.sum(axis=1, keepdims=True)
+            else:
+                residual *= (active := uses @ gaps == 0)
+                total += norm @ active
+            total -= 0.5 * np.einsum("kfr,kfr->kr", residual, residual)
+        return total
+
+
+def _equations(parameters: Array) -> Array:
+    """From rows x configurations x parameters: (members' weights, offset, norm) x configurations x rows."""
+    intercept, slopes, variance = parameters.T[:1], parameters.T[1:-1], parameters.T[-1:]
+    scale = 1 / np.sqrt(variance)
+    return np.concatenate([slopes * -scale, scale, intercept * -scale, -0.5 * np.log(2 * np.pi * variance)])

@@ -2,12 +2,14 @@
 
 import json
 import tempfile
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyagrum as gum
+from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 from sklearn.naive_bayes import CategoricalNB, GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OrdinalEncoder
@@ -127,6 +129,10 @@ def shapes():
     classifier("Naive Bayes, 100k x 30, 100 states", *integers(100_000, 30, 100), CategoricalNB(), discrete=True)
     classifier("Naive Bayes, integers 5k x 2,000", *integers(5000, 2000), CategoricalNB())
     classifier("Naive Bayes, floats 5k x 2,000", *floats(5000, 2000), GaussianNB())
+    for n_rows, n_columns, n_classes in (100_000, 20, 3), (5000, 64, 10):
+        complete = pk.Augmented(list(combinations(range(n_columns), 2)))  # a covariance for each class
+        work, peer = f"Complete graph, floats {n_rows:,} x {n_columns}", QuadraticDiscriminantAnalysis()
+        classifier(work, *floats(n_rows, n_columns, n_classes), peer, template=complete)
     codes, y = integers(100_000, 30)
     text = pd.DataFrame(np.array(["low", "mid", "high"])[codes]).add_prefix("f")
     ours = classifier(
