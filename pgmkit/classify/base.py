@@ -19,7 +19,7 @@ from pgmkit.data.encode import to_codes
 from pgmkit.data.table import is_dask, read_table
 from pgmkit.data.weights import checked_weights
 from pgmkit.errors import InvalidValueError, PgmkitError
-from pgmkit.inference.batch import normalised
+from pgmkit.inference.batch import best_states, normalised
 from pgmkit.variable import Array, State, Variable
 
 
@@ -67,6 +67,10 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[mi
             return by_partition(partial(self._posterior, log=log), X, float, fitted.classes.tolist())
         return normalised(fitted.log_scores(fitted.features.read(X, type(self).__name__)), log)
 
+    def _best(self, X: Any) -> Array:
+        fitted = self._fitted()
+        return best_states(fitted.log_scores, self._encode(X), len(fitted.classes))
+
     def predict_proba(self, X: Any) -> Array:
         """Each class's posterior, as rows x `classes_`. Gaps are summed or integrated out."""
         return self._posterior(X, log=False)
@@ -79,14 +83,14 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[mi
         """Each row's most probable class."""
         if is_dask(X):
             return by_partition(self.predict, X, self._fitted().classes.dtype)
-        best = self.predict_proba(X).argmax(axis=1)
+        best = self._best(X)
         return np.asarray(self.classes_.take(best))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy on the rows that have a label. `y` and `sample_weight` may name columns of X."""
         if isinstance(y, str) or isinstance(sample_weight, str):
             X, y, sample_weight = split_columns(read_table(X), y, sample_weight)
-        best = self.predict_proba(X).argmax(axis=1)
+        best = self._best(X)
         labels, weights = class_column(y, self.target_, len(best)), checked_weights(sample_weight, len(best))
         rows = labels.codes >= 0
         if not (rows if weights is None else weights[rows]).any():
@@ -106,7 +110,7 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[mi
                 option.set_params(**{field: value})
             elif field:
                 raise InvalidValueError(
-                    f"{name}={option!r} has no option {field!r}. Give an object that has, such as KDB()."
+                    f"{name}={option!r} has no option {field!r}. Give an object that has, such as KDB() or Dirichlet()."
                 )
         return self
 

@@ -40,7 +40,9 @@ class Batches:
         table, y, weights = recipe.open(X, y, weights)
         table, target = self.last.features.prepared(table, recipe.owner), self.last.target
         table = split_off(table, target.name)[0] if target.name in table.names else table
-        stream = self.stream or _resumed(self.last, recipe)
+        typing = recipe.typing(self.last.features.names, target.name)
+        stream = self.stream or Stream(_seen(self.last), typing)
+        stream = stream._replace(typing=typing, half_life=recipe.half_life)
         before = stream.summary.variables
         if new := set(classes).difference(target.states):
             stream = stream.widened({target.name: united(target, Variable(target.name, sorted_states(new)))})
@@ -77,13 +79,11 @@ def fit_chunks(recipe: Recipe, chunks: Iterable[Any], y: Any, weights: Any) -> F
     return batches.fitted()
 
 
-def _resumed(fitted: Fitted, recipe: Recipe) -> Stream:
-    """The stream of a classifier that was just fitted or loaded."""
-    target, networks, summary = fitted.model
-    if summary is None:
-        tables = {scope: table for net in networks for scope, table in net.statistics.tables.items()}
-        summary = Summary(networks[0].statistics.variables.values(), tables, networks[0].statistics.total_weight)
-    return Stream(summary, recipe.typing(fitted.features.names, target), recipe.half_life)
+def _seen(fitted: Fitted) -> Summary:
+    """The statistics of a classifier that was just fitted or loaded."""
+    _, networks, summary = fitted.model
+    tables = {scope: table for net in networks for scope, table in net.statistics.tables.items()}
+    return summary or Summary(networks[0].statistics.variables.values(), tables, networks[0].statistics.total_weight)
 
 
 def _refitted(last: Fitted, recipe: Recipe, summary: Summary, y: Any) -> Fitted:

@@ -11,6 +11,7 @@ import numpy as np
 
 from pgmkit.cpd.priors import Prior
 from pgmkit.data import Summary
+from pgmkit.data.table import is_number
 from pgmkit.display import Layout, Printable
 from pgmkit.errors import InvalidTypeError, InvalidValueError, listing
 from pgmkit.limits import check_cells, fits
@@ -166,10 +167,10 @@ def check_arc(parent: Variable, child: Variable) -> None:
     if parent.terms:
         raise InvalidValueError(f"{parent.name!r} is a row of counts, so it cannot be a parent of {child.name!r}.")
     if not allows_arc(parent, child):
+        other = f" If {child.name!r} is a quantity, fit with continuous=[{child.name!r}]."
         raise InvalidValueError(
             f"Arc {parent.name} -> {child.name} gives the discrete {child.name!r} a continuous parent. "
-            f"Discretise {parent.name!r}, or reverse the arc. If {child.name!r} is a quantity, "
-            f"pass continuous=[{child.name!r}]."
+            f"Discretise {parent.name!r}, or reverse the arc.{other * any(map(is_number, child.states))}"
         )
 
 

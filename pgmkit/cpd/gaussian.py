@@ -9,6 +9,7 @@ import numpy as np
 from pgmkit.cpd.base import CPD, Family, by_configuration, frozen, scope_of
 from pgmkit.cpd.priors import VARIANCE_FLOOR, GaussianPrior
 from pgmkit.data import Moments, Summary
+from pgmkit.data.moments import EXACT, FEW_ROWS
 from pgmkit.errors import InvalidTypeError, InvalidValueError, unknown
 from pgmkit.variable import Array, Rng, Variable
 
@@ -157,7 +158,7 @@ class LinearGaussianCPD(CPD):
 
 
 def _regress(moments: Moments, means: Array, variances: Array, prior: GaussianPrior | None) -> Array:
-    """Regress each last column on the others, given the columns' own `means` and `variances`."""
+    """For families x configurations, regress the last column on the rest, given their own `means` and `variances`."""
     covariance = (prior or GaussianPrior(0)).covariance(moments, variances)
     spread = np.where(variances > 0, variances, CONSTANT_VARIANCE)
     centre = np.where(moments.count[..., None] > 0, moments.mean, means)
@@ -168,4 +169,10 @@ def _regress(moments: Moments, means: Array, variances: Array, prior: GaussianPr
         share = np.maximum(share - np.vecdot(slopes, cross), VARIANCE_FLOOR)
         slopes *= np.sqrt(spread[..., -1:] / spread[..., :-1])
         intercept = intercept - np.vecdot(slopes, centre[..., :-1])
-    return np.concatenate([intercept[..., None], slopes, (share * spread[..., -1])[..., None]], axis=-1)
+    parameters = np.concatenate([intercept[..., None], slopes, (share * spread[..., -1])[..., None]], axis=-1)
+    if prior is None and (exact := (share < EXACT) & (moments.count > 0)).any():
+        # An exact fit has no maximum likelihood. From few rows it is chance, and the floor would make it a spike.
+        noisy = (~exact & (moments.count > 0)).any(axis=tuple(range(1, exact.ndim)), keepdims=True)
+        by_chance = exact & (moments.count < np.where(noisy, FEW_ROWS, moments.width) + 1e-9)
+        parameters[by_chance] = _regress(moments, means, variances, GaussianPrior(1))[by_chance]
+    return parameters

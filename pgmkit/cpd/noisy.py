@@ -69,6 +69,8 @@ def noisy_or(
     variable = Variable(name, states)
     if len(variable.states) != 2:
         raise InvalidValueError(f"A noisy-OR has two states, but {name!r} has {len(variable.states)}. Use noisy_max.")
+    if _affirms(variable.states[0]):
+        raise InvalidValueError(f"List the absent state of {name!r} first, and then {variable.states[0]!r}.")
     causes = checked_parents(variable, parents)
     _check_causes(name, effects, causes)
 
@@ -82,9 +84,18 @@ def noisy_or(
         if not isinstance(effect, Mapping):
             if len(cause.states) != 2:
                 raise InvalidValueError(f"{cause.name!r} does not have two states, so name the active ones in a dict.")
+            if _affirms(cause.states[0]):
+                raise InvalidValueError(
+                    f"One number would make {cause.name}={cause.states[1]!r} the cause, as the second state. "
+                    f"Name the active state, as in {{{cause.states[0]!r}: {effect!r}}}."
+                )
             effect = {cause.states[1]: effect}
         rows[cause.name] = {state: row(probability) for state, probability in effect.items()}
     return noisy_max(name, variable.states, rows, causes, leak=row(leak))
+
+
+def _affirms(state: State) -> bool:
+    return str(state).lower() in ("yes", "y", "true", "t", "on", "present", "positive")
 
 
 def _check_causes(name: str, effects: Mapping[str, Any], causes: tuple[Variable, ...]) -> None:

@@ -119,7 +119,9 @@ def checked_rows(what: str, table: Array, parents: Sequence[Variable], tolerance
         cell = tuple(np.argwhere(~(error <= tolerance) | (table < 0))[0][:-1])
         where = f" for {describe(parents, cell)}" if parents else ""
         fault = "has a negative entry" if table[cell].min() < 0 else f"sums to {totals[cell][0]:.6g}"
-        raise InvalidValueError(f"{what}{where} {fault}. Each row must be probabilities that sum to 1.")
+        turned = table.ndim > 1 and np.allclose(table.sum(axis=0), 1, atol=tolerance)
+        hint = " The columns do, so move the variable's own axis last." * turned
+        raise InvalidValueError(f"{what}{where} {fault}. Each row must be probabilities that sum to 1.{hint}")
     if worst > 1e-13:
         table /= totals
     return table

@@ -22,13 +22,17 @@ _WEIGHTS = "pgmkit weights"
 
 
 class _Vote(NamedTuple):
-    """The type that some partitions give a column, and whether it is discrete only by a guess.
+    """The type that some partitions give a column.
 
-    `text_cells` counts the cells of a text column that was not declared discrete.
+    Attributes:
+        guessed: Whether it has whole numbers that were not declared to be states.
+        preferred: Whether it has a discrete child in those partitions.
+        text_cells: The cells of a text column that was not declared discrete.
     """
 
     variable: Variable
     guessed: bool = False
+    preferred: bool = False
     text_cells: float = 0
 
 
@@ -53,7 +57,13 @@ def summarise_partitions(frame: Any, weights: Any, summarise: Callable[[Dataset]
     for name, vote in votes.items():
         if vote.text_cells:
             check_text(name, list(vote.variable.states), vote.text_cells)
-    schema = Schema(votes[name].variable if name in votes else Variable(name) for name in names)
+    variables = {name: votes[name].variable if name in votes else Variable(name) for name in names}
+    for name in reversed(typing.dag.topological_order()) if typing.dag else ():
+        # A child may be discrete in each partition, and yet continuous in all together.
+        wide = name in votes and votes[name].guessed and not has_small_span(variables[name].states)
+        if wide and not typing.prefers_discrete(name, variables):
+            variables[name] = Variable(name)
+    schema = Schema(variables.values())
     gaps = Cells(np.full((len(schema.discrete), 1), -1, schema.code_type), np.full((len(schema.continuous), 1), np.nan))
     blank = dask.delayed(summarise(Dataset.encoded(schema, gaps)) * 0, traverse=False)
     summary: Summary = _reduced([dask.delayed(_statistics)(part, weights, blank) for part in parts], add)
@@ -121,7 +131,8 @@ def _votes(partition: Any, column: str | None, typing: Typing) -> dict[str, _Vot
             text = undeclared and variable.discrete and isinstance(variable.states[0], str)
             text = text and not getattr(table.column(name), "categorical", False)
             cells = float(np.count_nonzero(~data.missing(name)) + copies - 1) if text else 0
-            votes[name] = _Vote(variable, typing.guessed(name, data.variables, table), cells)
+            guessed = typing._replace(dag=None).guessed(name, data.variables, table)
+            votes[name] = _Vote(variable, guessed, typing.prefers_discrete(name, data.variables), cells)
     return votes
 
 
@@ -134,8 +145,9 @@ def _agree(first: dict[str, _Vote], second: dict[str, _Vote]) -> dict[str, _Vote
             votes[name] = _Vote(Variable(name))
             continue
         variable, guessed = united(pair[0].variable, pair[1].variable), pair[0].guessed and pair[1].guessed
-        variable = Variable(name) if guessed and not has_small_span(variable.states) else variable
-        votes[name] = _Vote(variable, guessed, pair[0].text_cells + pair[1].text_cells)
+        preferred = pair[0].preferred and pair[1].preferred
+        variable = Variable(name) if guessed and not preferred and not has_small_span(variable.states) else variable
+        votes[name] = _Vote(variable, guessed, preferred, pair[0].text_cells + pair[1].text_cells)
     return votes
 
 

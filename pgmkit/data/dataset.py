@@ -13,7 +13,7 @@ from pgmkit.dag import DAG
 from pgmkit.data.cells import MANY_ROWS, joint_codes, overlapping
 from pgmkit.data.counts import Counter, term_counts
 from pgmkit.data.encode import Cells, Schema, as_selector, infinity_error
-from pgmkit.data.hygiene import check_sizes
+from pgmkit.data.hygiene import MANY, check_sizes, warn_of_measurement
 from pgmkit.data.infer import Columns, Typing, infer
 from pgmkit.data.moments import Moments, joint_moments, pair_moments, stacked_moments
 from pgmkit.data.source import Scope, Source, Statistic, Summary
@@ -63,6 +63,10 @@ class Dataset(Source):
         self.__dict__ = self.without_empty_rows().__dict__
         if not self.n_rows:
             raise EmptyTableError("The table is empty: every cell is missing.")
+        most_states = max(MANY, self.n_rows * most_copies(weights) / 10)
+        for name, variable in self.variables.items() if dag else ():
+            if len(variable.states) > most_states and typing._replace(dag=None).guessed(name, self.variables, table):
+                warn_of_measurement(variable)
 
     @classmethod
     def encoded(cls, schema: Schema, cells: Cells, weights: Array | None = None) -> "Dataset":
@@ -172,6 +176,8 @@ class Dataset(Source):
 
     def statistics(self, scopes: Sequence[Scope]) -> list[Statistic]:
         """The counts or moments of many scopes. One call is much faster than one call each."""
+        if self._heaviest_first is not None:
+            return self._heaviest_first.statistics(scopes)
         counted, alone, reals = [], [], set(self.schema.continuous)
         regressed: dict[tuple[Scope, int], dict[Scope, Scope]] = defaultdict(dict)
         for scope in scopes:
@@ -235,6 +241,8 @@ class Dataset(Source):
 
     def stacked_moments(self, families: Sequence[Scope], given: Scope) -> Moments:
         """The moments of equally long lists of continuous columns, as one axis a `given` column x families."""
+        if self._heaviest_first is not None:
+            return self._heaviest_first.stacked_moments(families, given)
         n_cells = math.prod(shape := self.schema.spans(given))
         places = [as_selector([self.schema.slots[name] for name in member]) for member in zip(*families, strict=True)]
 
@@ -255,12 +263,22 @@ class Dataset(Source):
 
     def pair_moments(self, left: Scope, right: Scope, given: str | None) -> Moments:
         """The moments of all pairs of continuous columns, as states of `given` x left x right."""
+        if self._heaviest_first is not None:
+            return self._heaviest_first.pair_moments(left, right, given)
         first, second = ([self.schema.slots[name] for name in side] for side in (left, right))
         strata = [np.arange(self.n_rows)]
         if given is not None:
             strata = [np.flatnonzero(self.column(given) == code) for code in range(len(self.variable(given).states))]
         parts = [pair_moments(self.cells.values, first, second, rows, self.weights).packed for rows in strata]
         return Moments(np.array(parts))
+
+    @cached_property
+    def _heaviest_first(self) -> "Dataset | None":
+        """The rows by falling weight, where it matters: moments are summed about the first rows, which must count."""
+        weights = self.weights
+        if weights is None or not self.schema.continuous or weights.min() >= 1e-4 * weights.max():
+            return None
+        return None if (weights[1:] <= weights[:-1]).all() else self.take(np.argsort(-weights, kind="stable"))
 
     @cached_property
     def _counter(self) -> Counter:

@@ -14,6 +14,7 @@ from pgmkit.data.encode import Encoder, infinity_error, to_labels, to_values
 from pgmkit.data.infer import column_name
 from pgmkit.data.table import Column, Labels, Table, is_number, read_table
 from pgmkit.errors import InvalidTypeError, InvalidValueError, check_number, listing, unknown
+from pgmkit.limits import check_cells
 from pgmkit.variable import Array, Variable
 
 GAP = "(missing)"
@@ -227,9 +228,13 @@ def _follow(given: Any, data: Dataset, name: str, target: str) -> Any:
     rule, values = _rule(given), data.column(name)
     classes, n_classes = data.column(target), len(data.variables[target].states)
     rows = (values == values) & (classes >= 0)
+    if isinstance(rule, Quantiles):  # it reads only the totals
+        classes, n_classes = np.zeros_like(classes), 1
     distinct, places = np.unique(values[rows], return_inverse=True)
     if len(distinct) < 2:
         return ()
+    what = f"Cutting the {len(distinct):,} values of {name!r} by {n_classes:,} classes"
+    check_cells(8 * len(distinct) * n_classes, what, "Round the values, or use 'quantiles'.")
     weights = None if data.weights is None else data.weights[rows]
     counts = np.bincount(places * n_classes + classes[rows], weights, len(distinct) * n_classes)
     return rule(distinct, counts.reshape(-1, n_classes).astype(float))

@@ -9,7 +9,7 @@ import numpy as np
 
 from pgmkit.data.table import dates_error, is_number
 from pgmkit.errors import InvalidValueError, listing, warn
-from pgmkit.variable import Array, State
+from pgmkit.variable import Array, State, Variable
 
 MANY = 20
 _SMALLEST = 1e-140
@@ -71,6 +71,14 @@ def check_spelling(name: str, labels: list[State]) -> None:
             f"Column {name!r} has states that differ only by case, outer spaces, a last full stop or Unicode form: "
             f"{listing(twins)}. They are kept apart; clean the column if they mean the same."
         )
+
+
+def warn_of_measurement(parent: Variable) -> None:
+    """Warn that numbers which were made discrete for a discrete child's sake look like a measurement."""
+    warn(
+        f"{parent.name!r} has a discrete child, so each of its {len(parent.states):,} values becomes a state with "
+        f"few rows. Discretise it or reverse the arc; if they are states, pass discrete=[{parent.name!r}]."
+    )
 
 
 def check_row_counters(names: list[str], values: Array, declared: Container[str]) -> None:

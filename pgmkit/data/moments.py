@@ -11,6 +11,10 @@ from pgmkit.data.cells import cell_blocks
 from pgmkit.limits import row_blocks
 from pgmkit.variable import Array
 
+_FAINT = 1e-250
+EXACT = 1e-9  # a regression that leaves less than this share of the variance fits exactly
+FEW_ROWS = 20  # up to so many rows, ties or rounding can make that happen by chance
+
 
 @dataclass(eq=False, slots=True)
 class Moments:
@@ -91,13 +95,16 @@ class Moments:
 
     def __add__(self, other: "Moments") -> "Moments":
         total = Moments(self.packed + other.packed)
-        gap = other.mean - self.mean
-        step = gap * (other.count / _nonzero(total.count))[..., None]
-        between = (self.count[..., None] * step)[..., None] * gap[..., None, :]
-        return Moments.of(total.count, self.mean + step, total.scatter + between)
+        gap, share = other.mean - self.mean, (other.count / _nonzero(total.count))[..., None]
+        # The mean starts from the heavier side's, whose last digits are the ones that matter.
+        mean = np.where(share > 0.5, other.mean + gap * (share - 1), self.mean + gap * share)
+        between = (self.count[..., None] * share * gap)[..., None] * gap[..., None, :]
+        return Moments.of(total.count, mean, total.scatter + between)
 
     def __mul__(self, factor: float) -> "Moments":
-        return Moments.of(self.count * factor, self.mean, self.scatter * factor)
+        # Forgetting never takes the last of the weight, or a configuration would lose its mean.
+        factors = np.maximum(factor, _FAINT / np.maximum(self.count, _FAINT))
+        return Moments.of(self.count * factors, self.mean, self.scatter * factors[..., None, None])
 
 
 def stacked_moments(blocks: Iterable[tuple[list[Array], Array, Array | None]], n_cells: int, gappy: bool) -> Moments:

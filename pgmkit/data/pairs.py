@@ -93,7 +93,10 @@ class PairSummary(Summary):
         """The same statistics over variables that have more states, or were empty and now have a type."""
         if all(variables[name] == old for name, old in self.variables.items()):
             return self
-        plain = super().widened(variables)
+        return self._laid_out(super().widened(variables))
+
+    def _laid_out(self, plain: Summary) -> "PairSummary":
+        """These pair statistics with another summary's, along its variables and states, in their order."""
         keys = _axis_keys(plain.variables, self.given)
 
         def moved(array: Array, axes: tuple[int, int, int]) -> Array:
@@ -109,6 +112,8 @@ class PairSummary(Summary):
         return PairSummary(plain, self.given, moved(self.pair_tables, (0, 1, 1)), Moments(reals), Moments(mixed))
 
     def _plus(self, other: Any) -> "PairSummary":
+        if other._keys != self._keys:  # its columns came in another order
+            other = other._laid_out(Summary(self.variables.values(), other.tables, other.total_weight))
         tables, reals = self.pair_tables + other.pair_tables, self.pair_reals + other.pair_reals
         return PairSummary(super()._plus(other), self.given, tables, reals, self.pair_mixed + other.pair_mixed)
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from pgmkit.data.cells import cell_blocks
 from pgmkit.data.extensions import ALONE, DENSE_CELLS, Extender, by_column, merging
+from pgmkit.data.moments import EXACT, FEW_ROWS
 from pgmkit.limits import check_cells, row_blocks
 from pgmkit.variable import Array
 
@@ -27,6 +28,14 @@ class Fits(NamedTuple):
     total: Array  # the child's own
     n_terms: Array | int
     variance: Array  # by which the child was standardised
+
+    def sound(self, sizes: Array) -> Array:
+        """Which count: they have more rows than coefficients, and are no chance exact fit beside a noisy one."""
+        enough = self.n_rows > self.n_terms - 1 + 1e-9
+        if not (exact := enough & (self.residual < EXACT * self.n_rows)).any():
+            return enough
+        noisy = (by_column((enough & ~exact).sum(axis=0), sizes) > 0).repeat(sizes)
+        return np.asarray(enough & ~(exact & noisy & (self.n_rows < FEW_ROWS + 1e-9)))
 
 
 class Products(NamedTuple):

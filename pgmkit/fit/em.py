@@ -227,11 +227,14 @@ def _guess(variable: Variable, data: Dataset, near: list[str], rng: Rng) -> Arra
                 total += np.where((column < 0) | (column[row] < 0), 1, 2 * (column != column[row]))
         return total
 
-    distances: list[Array] = []
-    for _ in range(len(variable.states) or 2):
-        odds = chances * (np.minimum.reduce(distances) if distances else 1)
-        distances.append(distance(rng.choice(data.n_rows, p=odds / odds.sum())))
-    if variable.discrete:
-        return np.asarray(np.argmin(distances, axis=0))
-    contrast = distances[0] - distances[1]
-    return np.asarray((contrast - contrast.mean()) / (contrast.std() or 1) + 0.3 * rng.standard_normal(data.n_rows))
+    def seeded(odds: Array) -> Array:
+        return distance(rng.choice(data.n_rows, p=odds / odds.sum()))
+
+    nearest, states = seeded(chances), np.zeros(data.n_rows, int)
+    if variable.continuous:
+        contrast = nearest - seeded(chances * nearest)
+        return np.asarray((contrast - contrast.mean()) / (contrast.std() or 1) + 0.3 * rng.standard_normal(data.n_rows))
+    for state in range(1, len(variable.states)):
+        distances = seeded(chances * nearest)
+        states[distances < nearest], nearest = state, np.minimum(distances, nearest)
+    return states

@@ -14,8 +14,19 @@ from pgmkit.variable import Variable
 MARK = "pgmkit"
 _LONGEST = 64
 # Without these, '<5' and '>5', or '-1' and '1', would look alike.
-_WORDS = {"<=": "le", ">=": "ge", "<": "lt", ">": "gt", "+": "plus", "-": "minus", "%": "percent", ",": "to"}
-_PIECE = re.compile(r"\w+|[<>]=?|[+%]|(?<!\w)-(?=\S)|,(?=[^,]{1,30}[)\]]\Z)")
+_WORDS = {
+    "<=": "le",
+    ">=": "ge",
+    "\u2264": "le",
+    "\u2265": "ge",
+    "<": "lt",
+    ">": "gt",
+    "+": "plus",
+    "-": "minus",
+    "%": "percent",
+    ",": "to",
+}
+_PIECE = re.compile(r"\w+|[<>]=?|[+%\u2264\u2265]|(?<!\w)-(?=\S)|,(?=[^,]{1,30}[)\]]\Z)")
 
 Rule = Callable[[str], object]  # whether a text is legal
 

@@ -1,6 +1,6 @@
 """Exact answers for every row of a table."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -10,13 +10,17 @@ from pgmkit.inference.contraction import finite_peak
 from pgmkit.inference.model import Model
 from pgmkit.inference.pieces import runs
 from pgmkit.inference.program import Question
-from pgmkit.limits import check_cells, row_blocks
+from pgmkit.limits import check_cells, fits, row_blocks
 from pgmkit.variable import Array
+
+_HELD_SCORES = 1 << 23
 
 
 def log_joint(model: Model, data: Dataset, target: int | None = None, conditional: bool = False) -> Array:
     """log P(target, row) as states x rows, or log P(row). If `conditional`, up to a constant for each row."""
     keep = () if target is None else (target,)
+    if target is not None:
+        _check_answer(data, model.sizes[target])
     total = np.zeros((*[model.sizes[v] for v in keep], data.n_rows))
     for run, rows in runs(model, data, Question(keep, conditional=conditional)):
         total[..., rows] += run.log_joint()
@@ -39,10 +43,21 @@ def normalised(logs: Array, log: bool = False) -> Array:
     return logs.T
 
 
+def best_states(log_scores: Callable[[Dataset], Array], data: Dataset, n_states: int) -> Array:
+    """Each row's best state, given its log-scores as states x rows, which are never held for all rows at once."""
+    best, peaks, step = np.empty(data.n_rows, np.intp), np.empty(data.n_rows), max(_HELD_SCORES // n_states, 1)
+    for start in range(0, data.n_rows, step):
+        rows = slice(start, start + step)
+        scores = log_scores(data if step >= data.n_rows else data.take(rows))
+        peaks[rows] = scores.max(axis=0)
+        best[rows] = (scores == peaks[rows]).argmax(axis=0)
+    check_possible(peaks)
+    return best
+
+
 def marginals(model: Model, data: Dataset, wanted: Sequence[int]) -> dict[int, Array]:
     """Each variable's probabilities (states x rows), or its mean and variance (2 x rows)."""
-    cells = data.n_rows * sum(model.sizes[v] or 2 for v in wanted)
-    check_cells(cells, f"The answer for {data.n_rows:,} rows", "Ask about fewer rows or variables at a time.")
+    _check_answer(data, sum(model.sizes[v] or 2 for v in wanted))
     found = {}
     for v in wanted:
         name = model.variables[v].name
@@ -89,6 +104,11 @@ def uncertain(model: Model, data: Dataset, variables: Sequence[int]) -> tuple[in
     """Those of the variables that some row does not give."""
     names = ((v, model.variables[v].name) for v in variables)
     return tuple(v for v, name in names if name in data.gappy or name not in data.variables)
+
+
+def _check_answer(data: Dataset, cells_per_row: int) -> None:
+    if not fits(cells := data.n_rows * cells_per_row):
+        check_cells(cells, f"The answer for {data.n_rows:,} rows", "Ask about fewer rows or variables at a time.")
 
 
 def check_possible(log_totals: Array, start: int = 0) -> None:

@@ -48,6 +48,11 @@ class Network(ABC):
         return {key: value for key, value in self.__dict__.items() if key not in ("model", "_compiled")}
 
     @property
+    def nodes(self) -> tuple[str, ...]:
+        """The variables' names."""
+        return tuple(self.variables)
+
+    @property
     def variables(self) -> dict[str, Variable]:
         """The variables by name."""
         return {variable.name: variable for variable in self.model.variables}
@@ -92,6 +97,8 @@ class Network(ABC):
 
         `given` is one case, or a table of cases in which gaps and absent columns are unobserved.
         """
+        if isinstance(given, str) or (isinstance(given, list | tuple) and given and isinstance(given[0], str)):
+            raise InvalidValueError("The first argument is the evidence. Name the variables with variables=.")
         model = one.with_likelihood(self.model, likelihood)
         if variables is None:
             wanted: Sequence[int] = [v for v, variable in enumerate(model.variables) if not variable.terms]
@@ -195,10 +202,10 @@ class Network(ABC):
         if is_dask(data):
             dtype = state_array(self.model.variables[v].states).dtype if self.model.sizes[v] else float
             return by_partition(partial(self.predict, target), data, dtype)
-        if self.model.sizes[v]:
-            best = self.predict_proba(target, data).argmax(axis=1)
-            return np.asarray(state_array(self.model.variables[v].states).take(best))
         rows = frames.encode_table(self.model, data, ignored=target)
+        if size := self.model.sizes[v]:
+            best = batch.best_states(partial(batch.log_joint, self.model, target=v, conditional=True), rows, size)
+            return np.asarray(state_array(self.model.variables[v].states).take(best))
         return np.asarray(batch.marginals(self.model, rows, [v])[v][0])
 
     def impute(self, data: Any) -> Any:

@@ -100,6 +100,7 @@ class BayesNet(Network, Printable):
             raise InvalidTypeError(
                 f"Fit needs a DAG with at least one node, such as DAG([('a', 'b')]), not this {type(dag).__name__}."
                 + " Pass its .dag." * hasattr(dag, "dag")
+                + " Pass its .to_dag()." * hasattr(dag, "to_dag")
             )
         estimator = Estimator.of(prior, kinds)
         declared = declared_nodes(dag, discrete)
@@ -158,8 +159,8 @@ class BayesNet(Network, Printable):
             seen = self.statistics if ess is None else self.statistics * (ess / self.statistics.total_weight)
         elif ess is None:
             raise InvalidValueError(
-                "This network has no statistics, since it was not fitted to data. Give its weight, the number of "
-                "rows that it is worth, as in update(data, ess=100)."
+                "This network has no statistics, since it was typed in, imported or edited. Give its weight, the "
+                "number of rows that it is worth, as in update(data, ess=100)."
             )
         else:
             seen, declared = imagined_statistics(self.model, ess), {cpd.name: True for cpd in self.cpds if cpd.states}
@@ -213,7 +214,7 @@ class BayesNet(Network, Printable):
         return found
 
     def with_cpds(self, cpds: Iterable[CPD]) -> "BayesNet":
-        """A copy in which these CPDs replace those of the same names, or are added."""
+        """A copy in which these CPDs replace those of the same names, or are added. It has no statistics."""
         return BayesNet((self._cpds | {cpd.name: cpd for cpd in cpds}).values())
 
     def with_names(self, names: Mapping[str, str]) -> "BayesNet":
@@ -229,7 +230,9 @@ class BayesNet(Network, Printable):
 
     def do(self, interventions: Mapping[str, Any]) -> "BayesNet":
         """The network in which these variables are set to these values: their incoming arcs are cut."""
-        values = encode_case(self.model, () if interventions is None else interventions)
+        if not hasattr(interventions, "items"):
+            raise InvalidTypeError(f"Give do a dict from names to the values to set, not {interventions!r}.")
+        values = encode_case(self.model, interventions)
         forced: list[CPD] = []
         for name, value in interventions.items():
             variable, v = self[name].variable, self.model.ids[name]

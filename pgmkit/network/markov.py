@@ -68,11 +68,6 @@ class MarkovNet(Network, Printable):
                 raise InvalidValueError(f"The factors disagree on a variable: {first!r} against {variable!r}.")
 
     @property
-    def nodes(self) -> tuple[str, ...]:
-        """The variables' names."""
-        return tuple(self._variables)
-
-    @property
     def edges(self) -> tuple[tuple[str, str], ...]:
         """The pairs of variables that share a factor, each once."""
         pairs = (pair for factor in self.factors for pair in combinations(sorted(factor.names), 2))
@@ -101,7 +96,7 @@ class MarkovNet(Network, Printable):
         uniform = [
             TabularCPD.unchecked(v, (), np.full(len(v.states), 1 / len(v.states))) for v in self._variables.values()
         ]
-        model = Model(uniform, self.nodes)
+        model = Model(uniform, self._variables)
         return model.with_potentials((tuple(model.ids[name] for name in f.names), f.table) for f in self.factors)
 
     def _layout(self) -> Layout:

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
 from pgmkit.cpd.base import check_arc
 from pgmkit.dag import DAG, Arc, checked_arcs
 from pgmkit.data import Source
-from pgmkit.errors import InvalidTypeError, InvalidValueError, check_number, listing
+from pgmkit.errors import InvalidTypeError, InvalidValueError, check_number, listing, warn
 from pgmkit.limits import check_cells
 from pgmkit.structure.equivalence import reachable
 from pgmkit.structure.templates import class_of
@@ -61,6 +62,16 @@ class Constraints:
                 )
 
 
+def _warn_of_unlinkable(names: Sequence[str], continuous: Array, discrete: Array) -> None:
+    if continuous.any() and discrete.any():
+        causes, effects = (list(compress(names, chosen)) for chosen in (continuous, discrete))
+        warn(
+            f"The continuous {listing(causes, 3)} is in an earlier tier than the discrete {listing(effects, 3)}, and a "
+            f"discrete node has only discrete parents, so no arc can join them. If one may act on the other, "
+            f"discretise {causes[0]!r}."
+        )
+
+
 def check_constraints(constraints: object) -> None:
     """Refuse a `constraints` argument of the wrong kind."""
     if constraints is not None and not isinstance(constraints, Constraints):
@@ -103,6 +114,7 @@ class Rules:
         for tier in given.tiers:
             members = np.isin(self.names, tier)
             self.allowed[np.ix_(members, earlier)] = False
+            _warn_of_unlinkable(self.names, earlier & ~discrete & varies, members & discrete & varies)
             earlier |= members
         if target is not None:
             self.allowed[:, self.positions[target]] = False

@@ -121,7 +121,7 @@ class Penalised:
         spare = fits.n_rows - (fits.n_terms - 1)
         # Too few rows would fit their regression perfectly, so they get the column's own Gaussian.
         fitted = fits.n_rows * np.log(fits.residual / np.maximum(spare, 1e-9)) + spare
-        cost = np.where(spare > 1e-9, fitted, fits.total) + fits.n_rows * np.log(2 * np.pi * fits.variance)
+        cost = np.where(fits.sound(sizes), fitted, fits.total) + fits.n_rows * np.log(2 * np.pi * fits.variance)
         return by_column(cost.sum(axis=0), sizes) / -2 - self.per_parameter * configurations * fits.n_terms
 
 

@@ -10,6 +10,7 @@ from itertools import combinations
 
 from pgmkit.dag import DAG, Arc, checked_arcs
 from pgmkit.errors import InvalidTypeError, InvalidValueError, listing
+from pgmkit.network import BayesNet
 from pgmkit.variable import as_names
 
 
@@ -149,11 +150,14 @@ def reachable(links: dict[str, set[str]], start: str) -> set[str]:
     return found
 
 
-def cpdag(dag: DAG) -> CPDAG:
-    """The equivalence class of a DAG."""
-    if not isinstance(dag, DAG):
-        raise InvalidTypeError(f"Expected a DAG, not a {type(dag).__name__}. A network's graph is net.dag.")
-    return pattern(dag).frozen()
+def cpdag(model: DAG | BayesNet) -> CPDAG:
+    """A graph's equivalence class. Given a network, arcs from discrete to continuous nodes keep their direction."""
+    if isinstance(model, BayesNet):
+        fixed = [(p.name, cpd.name) for cpd in model.cpds if not cpd.states for p in cpd.discrete_parents]
+        return pattern(model.dag, fixed).frozen()
+    if not isinstance(model, DAG):
+        raise InvalidTypeError(f"Expected a DAG or a BayesNet, not a {type(model).__name__}.")
+    return pattern(model).frozen()
 
 
 def pattern(dag: DAG, known: Iterable[Arc] = ()) -> PartialGraph:

@@ -135,8 +135,7 @@ class Independence(Families):
         after, pooled = found.fits(VARIANCE_FLOOR), found.only(terms).fits(VARIANCE_FLOOR)
         before = (pooled.residual / np.maximum(pooled.n_rows, 1e-300)).repeat(found.sizes, axis=-1)
         # Too few rows would fit their regression perfectly, so they gain nothing.
-        enough = after.n_rows > after.n_terms - 1 + 1e-9
-        gains = after.n_rows * np.log(np.where(enough, before * after.n_rows / after.residual, 1))
+        gains = after.n_rows * np.log(np.where(after.sound(found.sizes), before * after.n_rows / after.residual, 1))
         return np.asarray(np.maximum(by_column(gains.sum(axis=0), found.sizes) / 2, 0))
 
 

@@ -50,7 +50,7 @@ def learn(
 def run_learner(learner: Learner, data: Source, target: str | None) -> list[DAG]:
     """A learner's graphs, checked against the data."""
     if isinstance(learner, type) or not callable(learner):
-        hint = f"Write {learner.__name__}()." if isinstance(learner, type) else "Pass one such as TAN()."
+        hint = f"Write {learner.__name__}()." if isinstance(learner, type) else "Pass one such as HillClimb() or TAN()."
         hint = "Pass OrderSearch(constraints=...)." if isinstance(learner, Constraints) else hint
         raise InvalidTypeError(f"A learner is a callable from (data, target) to a DAG, not {learner!r}. {hint}")
     result = learner(data, target)

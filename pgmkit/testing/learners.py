@@ -1,6 +1,7 @@
 """The contract of a learner, tried on small tables of each kind."""
 
 import dataclasses
+import warnings
 from collections.abc import Iterator
 from itertools import product
 from typing import Any
@@ -11,7 +12,7 @@ from pgmkit.cpd import Dirichlet, GaussianPrior
 from pgmkit.cpd.base import allows_arc
 from pgmkit.dag import DAG
 from pgmkit.data import Dataset
-from pgmkit.errors import PgmkitError
+from pgmkit.errors import PgmkitError, PgmkitWarning
 from pgmkit.network import BayesNet
 from pgmkit.structure import Constraints, Learner
 from pgmkit.structure.learn import run_learner
@@ -132,7 +133,8 @@ def _check_weights(learner: Learner, columns: _Columns, target: str | None) -> N
 
 def _check_constraints(learner: Any, columns: _Columns, target: str | None) -> None:
     def graphs(**options: Any) -> list[DAG]:
-        return _learned(dataclasses.replace(learner, constraints=Constraints(**options)), columns, target)
+        with warnings.catch_warnings(action="ignore", category=PgmkitWarning):  # the tiers mix the types on purpose
+            return _learned(dataclasses.replace(learner, constraints=Constraints(**options)), columns, target)
 
     for dag in graphs(required=[("e", "d")], forbidden=[("a", "b"), ("b", "a")]):
         require(("e", "d") in dag.arcs, "A required arc is missing.")

@@ -293,3 +293,14 @@ def test_a_star_import_gives_the_late_names_and_no_modules():
     exec("from pgmkit import *", names)
     assert {"BayesNet", "BayesNetClassifier", "TAN", "draw", "load"} <= set(names)
     assert not {"typing", "importlib", "data"} & set(names)
+
+
+def test_classes_are_predicted_where_all_their_probabilities_would_not_fit(monkeypatch):
+    X = np.random.default_rng(0).normal(size=(3000, 2))
+    fitted = pk.BayesNetClassifier("naive").fit(X, np.arange(3000) % 100)
+    expected = fitted.predict_proba(X).argmax(axis=1)
+    monkeypatch.setattr("pgmkit.limits._limit", 1e6)
+    monkeypatch.setattr("pgmkit.inference.batch._HELD_SCORES", 70_000)
+    assert fitted.predict(X).tolist() == fitted.network_.predict("class", X).tolist() == expected.tolist()
+    with pytest.raises(pk.LimitError, match="3,000 rows"):
+        fitted.predict_proba(X)

@@ -105,3 +105,17 @@ FORTY = [pk.Variable(f"p{at}", [0, 1]) for at in range(40)]
 def test_a_mistake_is_refused_where_it_is_made(mistake, message):
     with pytest.raises(pk.PgmkitError, match=message):
         mistake()
+
+
+def test_a_noisy_or_does_not_take_no_for_the_cause():
+    smoker = pk.Variable("smoker", ["yes", "no"])
+    with pytest.raises(pk.PgmkitError, match="Name the active state"):
+        pk.noisy_or("cough", ["no", "yes"], {"smoker": 0.8}, [smoker])
+    with pytest.raises(pk.PgmkitError, match="absent state"):
+        pk.noisy_or("cough", ["yes", "no"], {"smoker": {"yes": 0.8}}, [smoker])
+    assert_allclose(pk.noisy_or("cough", ["no", "yes"], {"smoker": {"yes": 0.8}}, [smoker]).table[:, 1], [0.8, 0])
+
+
+def test_a_table_with_its_own_axis_first_is_recognised():
+    with pytest.raises(pk.PgmkitError, match="own axis last"):
+        pk.TabularCPD("c", [0, 1], [[0.9, 0.2], [0.1, 0.8]], parents=[A])

@@ -174,3 +174,23 @@ def test_a_classifier_runs_no_search_file_stream_or_em_code(lawn):
         "structure.weights",
     }
     assert ours.isdisjoint({"data.stream", "data.cluster", "classify.partitions"})
+
+
+def test_a_few_rows_that_fit_exactly_are_no_spike():
+    rows = {
+        "g": list("aaaabbccc"),
+        "x": [1.1, 2.3, 2.9, 4.2, 1.5, 2.5, 1, 2, 3],
+        "y": [1.2, 1.9, 3.3, 3.8, 2.2, 2.6, 0, 0, 0],
+    }
+    dag = pk.DAG([("g", "y"), ("x", "y")])
+    plain, smoothed = (pk.BayesNet.fit(dag, rows, prior=prior)["y"] for prior in (None, pk.GaussianPrior(1)))
+    assert plain.coefficients["x"][0] == pytest.approx(np.polyfit(rows["x"][:4], rows["y"][:4], 1)[0])
+    assert_allclose(plain.parameters[1:], smoothed.parameters[1:])
+    prices = pk.BayesNet.fit(pk.DAG([("g", "y")]), {"g": list("aabb"), "y": [1.5, 1.5, 9.5, 9.5]})
+    assert prices["y"].variance.max() < 1e-9
+
+
+def test_a_measurement_that_becomes_states_is_named():
+    rows = {"age": np.arange(200) % 50, "ill": np.arange(200) % 3 == 0}
+    with pytest.warns(pk.PgmkitWarning, match="'age' has a discrete child"):
+        assert len(pk.BayesNet.fit(pk.DAG([("age", "ill")]), rows)["age"].states) == 50

@@ -300,3 +300,36 @@ def test_a_prior_that_was_not_loaded_fails_at_the_batch(frame, tmp_path):
 def test_a_graph_is_learned_from_chunks_that_start_without_labels(frame):
     chunks = [frame[:30].assign(rain=None), frame]
     assert pk.learn(iter(chunks), pk.TAN(), target="rain") == pk.learn(frame, pk.TAN(), target="rain")
+
+
+@pytest.mark.parametrize("structure", ["tan", "spode", "aode"])
+def test_batches_match_columns_by_name(frame, structure):
+    half, turned = len(frame) // 2, frame[frame.columns[::-1]]
+    streamed = Classifier(structure).partial_fit(frame[:half], "rain").partial_fit(turned[half:], "rain")
+    assert_same_classifier(streamed, Classifier(structure).fit(frame, "rain"))
+
+
+def test_options_set_between_batches_apply_from_then_on(frame):
+    streamed = Classifier().partial_fit(frame, "rain").partial_fit(frame, "rain")
+    streamed.set_params(half_life=10).partial_fit(frame[:10], "rain")
+    expected = len(frame) + sum(0.5 ** (age / 10) for age in range(10))
+    assert streamed.network_.statistics.total_weight == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("step", [5000, 100_000])
+@pytest.mark.parametrize("structure", ["tan", pk.Augmented([(0, 3), (1, 3), (2, 3)])])
+def test_forgotten_rows_leave_no_trace_however_far_off(structure, step):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(100_000, 4)).cumsum(axis=1), rng.integers(2, size=100_000)
+    X[:70_000] += 1e9
+    streamed = Classifier(structure, half_life=100)
+    for start in range(0, len(X), step):
+        streamed.partial_fit(X[start : start + step], y[start : start + step])
+    assert_same_classifier(streamed, Classifier(structure, half_life=100).fit(X[70_000:], y[70_000:]))
+
+
+def test_a_class_that_has_faded_keeps_its_mean():
+    streamed = Classifier("naive", half_life=1).partial_fit([[10.5], [0.5]], ["old", "new"])
+    for _ in range(3):
+        streamed.partial_fit(np.linspace(-1, 1, 1000)[:, None], ["new"] * 1000)
+    assert streamed.network_["x0"].intercept[1] == pytest.approx(10.5)

@@ -104,3 +104,9 @@ def test_a_worker_that_stops_in_mid_fit_changes_nothing(client, frame, tmp_path)
     remote = pk.BayesNetClassifier().fit(partitioned(frame, stop_once), "rain")
     assert (tmp_path / "7").read_text() == "..."
     assert_same_network(remote.network_, pk.BayesNetClassifier().fit(frame, "rain").network_)
+
+
+def test_a_child_that_is_discrete_only_within_partitions_leaves_its_parent_continuous():
+    rows = pd.DataFrame({"age": np.random.default_rng(0).integers(18, 90, 400), "year": np.arange(400) // 10})
+    dag = pk.DAG([("age", "year")])
+    assert_same_network(pk.BayesNet.fit(dag, dd.from_pandas(rows, npartitions=8)), pk.BayesNet.fit(dag, rows))

@@ -190,6 +190,7 @@ def constraints(draw, dag):
     return pk.Constraints(required, forbidden, [order[:cut:2], order[cut::2]], least + draw(st.integers(0, 2)))
 
 
+@pytest.mark.filterwarnings("ignore:.*earlier tier")
 @pytest.mark.parametrize("learner", [pk.OrderSearch(rounds=2), *GENERAL[2:]])
 @settings(max_examples=15)
 @given(st.data())
@@ -336,3 +337,22 @@ def test_pc_options_change_the_result():
     frame = table("discrete")
     usual = len(pk.learn(frame, pk.PC()).arcs)
     assert len(pk.learn(frame, pk.PC(alpha=1e-60)).arcs) < usual < len(pk.learn(frame, pk.PC(max_given=0)).arcs)
+
+
+def test_tiers_that_rule_out_both_directions_are_named():
+    rows = {"age": np.linspace(20, 80, 50), "ill": np.arange(50) > 25}
+    with pytest.warns(pk.PgmkitWarning, match="'age' is in an earlier tier than the discrete 'ill'"):
+        assert not pk.learn(rows, pk.HillClimb(constraints=pk.Constraints(tiers=[["age"], ["ill"]]))).arcs
+
+
+@pytest.mark.parametrize("learner", [pk.HillClimb(), pk.PC()])
+def test_a_tie_in_a_rare_group_is_no_arc_but_a_function_is(learner):
+    group, values = np.repeat(list("abc"), [100, 100, 3]), np.random.default_rng(0).normal(size=203).round(1)
+    values[-3:] = 0.1
+    assert not pk.learn({"group": group, "value": values}, learner).arcs
+    assert pk.learn({"group": list("abc") * 8, "value": [0.5, 1.5, 4.5] * 8}, learner).arcs == (("group", "value"),)
+
+
+def test_the_class_of_a_mixed_network_can_be_fitted():
+    net = pk.BayesNet([z := pk.TabularCPD("z", [0, 1], [0.5, 0.5]), pk.LinearGaussianCPD("a", variance=1, parents=[z])])
+    assert (pk.cpdag(net).to_dag(), pk.cpdag(net.dag).arcs) == (net.dag, ())
