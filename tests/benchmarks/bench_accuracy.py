@@ -41,11 +41,15 @@ PRIORS = {
 PEERS = {"random_forest": "Random forest", "weka_tan": "Weka TAN", "weka_aode": "Weka AODE"}
 
 
-def cross_validated(make, X, y, folds):
-    """Accuracy, log-loss, and the seconds that fitting and predicting took. A peer's encoding is not timed."""
+def cross_validated(make, X, y, folds, blanked=0):
+    """Accuracy, log-loss, and the seconds that fitting and predicting took. A peer's encoding is not timed.
+
+    `blanked` is the share of the test rows' cells that become gaps, at random.
+    """
     hits, losses, spent = [], [], 0.0
+    tested = X.mask(np.random.default_rng(0).random(X.shape) < blanked) if blanked else X
     for fold in range(5):
-        model, train, test = make(), X[folds != fold], X[folds == fold]
+        model, train, test = make(), X[folds != fold], tested[folds == fold]
         if isinstance(model, RandomForestClassifier):
             means = pd.get_dummies(train, dtype=float).mean()
             train, test = (pd.get_dummies(part, dtype=float).fillna(means).to_numpy() for part in (train, test))
@@ -104,14 +108,24 @@ def accuracy():
     return spent
 
 
+def print_means(label, models, sets):
+    means = [np.mean(list(own.values()), axis=0) for own in scores_of(models, sets).values()]
+    print(f"| {label} | {' | '.join(f'{mean[0]:.3f} / {mean[1]:.3f}' for mean in means)} |", flush=True)
+
+
+def gaps():
+    models = {name: (FORESTS | SINGLE)[name] for name in ("Bayes forest", "TAN")}
+    print(f"\n### Test cells blanked: mean accuracy / log-loss\n\n| Blanked | {' | '.join(models)} |\n{'|---' * 3}|")
+    for share in (0, 0.1, 0.3):
+        print_means(f"{share:.0%}", models, {name: (*read_uci(name), share) for name in UCI})
+
+
 def priors():
     sets = {name: read_uci(name) for name in UCI}
     print(f"\n### Priors, with MDL: mean accuracy / log-loss\n\n| Template | {' | '.join(PRIORS)} |\n{'|---' * 4}|")
     for template in ("naive", "tan", "kdb", "aode"):
         make = partial(pk.BayesNetClassifier, template, discretise="mdl")
-        scores = scores_of({name: partial(make, prior=prior) for name, prior in PRIORS.items()}, sets)
-        means = [np.mean(list(own.values()), axis=0) for own in scores.values()]
-        print(f"| {template} | {' | '.join(f'{mean[0]:.3f} / {mean[1]:.3f}' for mean in means)} |", flush=True)
+        print_means(template, {name: partial(make, prior=prior) for name, prior in PRIORS.items()}, sets)
 
 
 def both_steps(model, X, y):
@@ -154,6 +168,7 @@ def run():
     with threadpool_limits(1), warnings.catch_warnings():
         warnings.simplefilter("ignore", pk.PgmkitWarning)
         spent = accuracy()
+        gaps()
         priors()
         heading("Classifiers, on one thread")
         ours, theirs = np.sum(list(spent.values()), axis=0)

@@ -11,8 +11,7 @@ from sklearn.metrics import log_loss
 from sklearn.utils.estimator_checks import check_estimator
 
 import pgmkit as pk
-from pgmkit.classify.forest import gaussians, ladder, stacking
-from pgmkit.classify.forest.draws import Draws
+from pgmkit.classify.forest import draws, gaussians, ladder, stacking
 from pgmkit.classify.forest.grid import Grid, Rows
 from tests.shared import needs_shared, read_uci
 
@@ -77,7 +76,9 @@ def test_members_that_do_not_match_their_file_are_refused(edit, mixed, reloaded)
         reloaded(forest().fit(*mixed), edit).predict_proba(mixed[0])
 
 
-def test_a_member_is_what_generic_fitting_gives_and_can_be_asked_and_drawn(mixed, gappy):
+def test_but_for_accidents_a_member_is_what_generic_fitting_gives_and_can_be_asked_and_drawn(mixed, gappy, monkeypatch):
+    monkeypatch.setattr(draws, "STRAY_ROWS", 0)
+    monkeypatch.setattr(draws, "BLANKED", 0)
     y = mixed[1]
     clf = forest(gaussian=False).fit(gappy, y)
     for net, cuts, _ in members(clf):
@@ -99,22 +100,82 @@ def parts(mixed):
     return data, grid, Rows.of(data, "y", grid, 8)
 
 
-def test_the_tables_leave_one_out_equals_refitting(parts):
-    _, grid, rows = parts
-    draws = Draws.of(grid, rows, 2, 3, np.random.default_rng(0))
-    codes = grid.states(rows.codes, draws.coarse)
-    frame = pd.DataFrame(codes.T).astype("category").assign(y=rows.classes)
-    assert draws.depths.max() >= 2
-    for rung in ladder.rungs(grid, rows, draws):
-        family = rung.families[0]
-        names = ["y", *(f"x{at}" for at in (*draws.parents[family, : rung.depth], family))]
-        for row, removed in enumerate(rows.removed):
-            weights = rows.weights - removed * (np.arange(60) == row)
-            net = pk.BayesNet.fit(
-                pk.DAG([(p, names[-1]) for p in names[:-1]]), frame, prior=ladder.PRIOR, weights=weights
-            )
-            cell = rows.classes[row], *codes[draws.parents[family, : rung.depth], row], codes[family, row]
-            assert np.exp(rung.left_out[0, row]) == pytest.approx(net[names[-1]].table[cell], rel=1e-5)
+def test_the_tables_and_their_leave_one_out_follow_the_formula(mixed, gappy):
+    data = pk.Dataset(gappy.assign(y=mixed[1]), weights=np.tile([1, 1, 1, 2, 3], 60), continuous=["n"])
+    rows = Rows.of(data, "y", grid := Grid.learn(data, "y"), 20)
+    drawn = draws.Draws.of(grid, rows, 2, 3, np.random.default_rng(0))
+    codes = grid.states(rows.codes, drawn.coarse)
+    accidents = 3 / rows.weights.sum() + 0.03 * (codes == drawn.sizes[:, None] - 1)
+
+    def probability(row, family, depth, weights):
+        same, alike = codes[family] == codes[family, row], rows.classes == rows.classes[row]
+        mass, strays = drawn.sizes[family] / 2, 0
+        found = (weights @ same + 0.5) / (weights.sum() + mass)
+        for parent in [None, *drawn.parents[family, :depth]]:
+            if parent is not None:
+                before, alike = rows.weights @ alike, alike & (codes[parent] == codes[parent, row])
+                strays = strays * (rows.weights @ alike) / before + accidents[parent, row] * before
+            found = (weights @ (alike & same) + (mass + strays) * found) / (weights @ alike + mass + strays)
+        return found + accidents[family, row]
+
+    assert drawn.depths.max() >= 2
+    for rung in ladder.rungs(grid, rows, drawn):
+        for at, row in np.ndindex(rung.cells.shape):
+            rest = rows.weights - rows.removed[row] * (np.arange(len(rows.weights)) == row)
+            expected = [probability(row, rung.families[at], rung.depth, weights) for weights in (rows.weights, rest)]
+            found = rung.tables[rung.cells[at, row], rows.classes[row]], np.exp(rung.left_out[at, row])
+            assert found == pytest.approx(expected, rel=1e-5)
+
+
+def noisy(values, rng, kept=0.8):
+    return np.where(rng.random(len(values)) < kept, values, 1 - values)
+
+
+@pytest.mark.parametrize(("rare", "n_rare", "slack"), [(None, 1, 0.1), (None, 2, 0.1), ("once", 1, 0.2)])
+def test_a_rare_gap_or_state_is_weak_evidence(rare, n_rare, slack):
+    y = (rng := np.random.default_rng(0)).integers(2, size=1000)
+    X = pd.DataFrame({name: noisy(y, rng) for name in "abc"}).map("ny".__getitem__)
+    X.loc[np.flatnonzero(y)[:n_rare], "a"] = rare
+    found = forest(20).fit(X, y).predict_proba({"a": [rare] * 2, "b": ["n", "y"], "c": ["y", "n"]})
+    assert np.abs(found - 0.5).max() < slack
+
+
+def test_a_declared_state_without_rows_does_not_favour_the_small_class():
+    y = ((rng := np.random.default_rng(0)).random(2000) < 0.1).astype(int)
+    X = pd.DataFrame({name: pd.Categorical(noisy(y, rng), [0, 1, 2]) for name in "abc"})
+    assert forest(20).fit(X, y).predict_proba({"a": [2], "b": [0], "c": [1]})[0, 1] == pytest.approx(0.1, abs=0.05)
+
+
+def test_a_rare_gap_in_a_parent_leaves_its_children_their_say():
+    y = (rng := np.random.default_rng(0)).integers(2, size=2000)
+    hub = noisy(y, rng)
+    X = pd.DataFrame({f"c{at}": np.where(rng.random(2000) < 0.6, hub, noisy(y, rng, 0.75)) for at in range(10)})
+    X = X.assign(hub=hub).map("ny".__getitem__)
+    gappy = X.assign(hub=X.hub.mask(X.index.isin(np.flatnonzero(y)[:2])))
+    without, with_two = (
+        log_loss(y[1000:], forest(20).fit(table[:1000], y[:1000]).predict_proba(X[1000:].assign(hub=None)))
+        for table in (X, gappy)
+    )
+    assert with_two < without + 0.03
+
+
+def test_many_gaps_are_evidence():
+    y = (rng := np.random.default_rng(0)).integers(2, size=1000)
+    X = pd.DataFrame({"a": rng.normal(size=1000), "b": rng.normal(size=1000)})
+    clf = forest(20).fit(X.assign(a=X.a.mask(noisy(y, rng, 0.9) == 1)), y)
+    assert clf.predict_proba({"a": [0, None], "b": [0, 0]})[:, 1] == pytest.approx([0.1, 0.9], abs=0.05)
+
+
+@needs_shared
+@pytest.mark.parametrize("name", ["colic", "heart-c", "soybean"])
+def test_with_cells_blanked_its_log_loss_is_below_tans(name):
+    X, y, folds = read_uci(name)
+    blanked = X.mask(np.random.default_rng(0).random(X.shape) < 0.3)[folds < 2]
+    ours, tans = (
+        log_loss(y[folds < 2], clf.fit(X[folds >= 2], y[folds >= 2]).predict_proba(blanked))
+        for clf in (forest(20), pk.BayesNetClassifier("tan", discretise="mdl"))
+    )
+    assert ours < tans
 
 
 def test_the_gaussians_leave_one_out_equals_refitting(parts, monkeypatch):

@@ -20,6 +20,7 @@ CLASS_CELLS = 40  # for one class, x the root of the rows
 ROW_CELLS, TABLE_CELLS, ALL_CELLS = 8, 100_000, 1 << 25  # for each row, in one table, and in all tables
 FEW_ROWS = 500  # a table is cheap enough with the cells that this many rows allow
 FAVOURED = 10  # later features in a draw's order get less room
+STRAY_ROWS, BLANKED = 3.0, 0.03  # by accident, any state gets this many rows, and a gap this share of rows besides
 MOST_LINKED = 128  # only the most informative features have arcs among them
 
 
@@ -34,6 +35,7 @@ class Draws:
         parents: Families x places: the parents, as families, strongest first. Only the first `depths` count.
         depths: Each family's number of parents beside the class.
         merit: Each feature's information about the class.
+        accidents: For all families' states end to end, the share of rows that fall in each whatever their class.
     """
 
     coarse: Array
@@ -42,6 +44,7 @@ class Draws:
     parents: Array
     depths: Array
     merit: Array
+    accidents: Array
 
     @classmethod
     def of(cls, grid: Grid, rows: Rows, n_draws: int, k: int, rng: np.random.Generator) -> "Draws":
@@ -67,7 +70,10 @@ class Draws:
         allowed = most_cells * np.minimum(FAVOURED / (ranks.reshape(-1, 1) + 1), 1) ** 2
         affordable = (sizes[:, None] * sizes[families].cumprod(axis=1, dtype=float) <= allowed).sum(axis=1)
         coarse = np.hstack(states).astype(np.min_scalar_type(-sizes.max() - 1))
-        return cls(coarse, sizes, ranks.ravel(), families, np.minimum(counts.ravel(), affordable), merit)
+        accidents = np.full(sizes.sum(), STRAY_ROWS / total, np.float32)
+        gaps, firsts = np.array([axis.gap for axis in grid.axes]), (sizes.cumsum() - sizes).reshape(n_draws, -1)
+        accidents[(firsts + coarse[:, grid.starts[:-1] + gaps])[:, gaps >= 0]] += BLANKED
+        return cls(coarse, sizes, ranks.ravel(), families, np.minimum(counts.ravel(), affordable), merit, accidents)
 
 
 def _states(axis: Axis, tallies: Array, bins: Array, rng: np.random.Generator) -> Array:

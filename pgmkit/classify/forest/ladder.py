@@ -1,9 +1,12 @@
 """The tables of many families at once, one parent more on each rung, with leave-one-out predictions.
 
-A rung holds what `Backoff` gives for each family with that many parents beside the class. Its cells are those of
-all its families end to end. A family's axes are its parents, the last first, then its own state, then the class.
-Leaving a row out changes only its own class's entries, but for a slight shift in the class-free base, so the
-other classes' predictions are plain look-ups.
+A rung backs each family off to the rung below, as `Backoff` does. Alone, that makes a state seen once near-proof
+of its class, so a share of rows is taken to fall in each state by accident. The share is added to the state's
+probability in every class. Where the state is a parent's, those rows join the prior and follow the shorter table.
+
+A rung's cells are those of all its families end to end. A family's axes are its parents, the last first, then its
+own state, then the class. Leaving a row out changes only its own class's entries, but for slight shifts in the
+class-free base and the accidents, so the other classes' predictions are plain look-ups.
 """
 
 from collections.abc import Iterator
@@ -19,7 +22,6 @@ from pgmkit.variable import Array
 
 PRIOR = Backoff(0.5)
 _BATCH_CELLS = 1 << 19
-_TINY = np.float32(1e-30)
 
 
 class Rung(NamedTuple):
@@ -27,7 +29,7 @@ class Rung(NamedTuple):
 
     Attributes:
         lengths: Each family's number of cells.
-        tables: Cells x classes.
+        tables: Cells x classes: probabilities, times a factor for each family.
         cells: Families x held-out rows.
         left_out: Likewise, the log-probability in the row's own class when the row is left out.
     """
@@ -58,11 +60,14 @@ def _climb(rows: Rows, draws: Draws, families: Array, codes: Array, first: int, 
     """The rungs of one batch. `codes` has the families from `first` on, and `weights` the rows' for each."""
     n_classes, n_held, removed = len(rows.totals), len(rows.removed), rows.removed.astype(np.float32)
     sizes = lengths = draws.sizes[families]
-    starts = lengths.cumsum() - lengths
     # Each row's entry in its family's table, and the same among all tables.
     local = codes[families - first] * np.int32(n_classes) + rows.classes.astype(np.int32)
     places = np.empty(local.shape, np.intp)
-    shorter = held = np.empty(0)
+    shorter = held = held_accidents = totals = np.empty(0)
+    firsts = draws.sizes.cumsum() - draws.sizes
+    accidents = draws.accidents.take(spans(firsts[families], sizes))
+    # For each configuration of parents and each class: the accidental rows, and their ratio to the counted ones.
+    strays, dilution = np.zeros((2, len(families), n_classes), np.float32)
     for depth in range(draws.depths[families[0]] + 1):
         if depth:
             going = np.count_nonzero(draws.depths[families] >= depth)
@@ -71,34 +76,45 @@ def _climb(rows: Rows, draws: Draws, families: Array, codes: Array, first: int, 
             parents = draws.parents[families, depth - 1]
             local += codes[parents - first] * (lengths * n_classes).astype(np.int32)[:, None]
             fan = draws.sizes[parents]
-            shorter = shorter.take(spans(starts[:going].repeat(fan), lengths.repeat(fan)), axis=0)
+            shorter, accidents = _repeated(lengths, fan, shorter, accidents)
+            strays, dilution = _repeated(lengths // sizes, fan, totals, strays / np.maximum(totals, 1e-9))
+            strays *= draws.accidents.take(spans(firsts[parents], fan)).repeat((lengths // sizes).repeat(fan))[:, None]
             lengths = lengths * fan
-            starts = lengths.cumsum() - lengths
+        starts, widths = lengths.cumsum() - lengths, sizes.repeat(lengths // sizes)
         places = np.add(local, (starts * n_classes).astype(np.int32)[:, None], out=places[: len(local)])
         counts = np.zeros(lengths.sum() * n_classes)
         np.add.at(counts, places.ravel(), weights[: places.size])
-        table, mass = counts.reshape(-1, n_classes).astype(np.float32), (PRIOR.strength * sizes).astype(np.float32)
+        table, mass = counts.reshape(-1, n_classes).astype(np.float32), (PRIOR.strength * widths).astype(np.float32)
         own = np.ascontiguousarray(places[:, :n_held])
         cells = own.astype(np.int32) // n_classes
         if not depth:  # the base is each feature's distribution without the class
             pooled, total = table.sum(axis=1) + np.float32(PRIOR.strength), np.float32(rows.totals.sum())
             shorter = (pooled / (total + mass).repeat(sizes))[:, None]
             held = (pooled.take(cells) - removed) / (total - removed + mass[:, None])
-        totals = row_sums(table, sizes.repeat(lengths // sizes))
-        held_counts, held_totals = table.take(own, mode="wrap"), totals.take(own, mode="wrap")  # the fastest mode
+            held_accidents = accidents.take(cells)
+        totals = row_sums(table, widths)
+        strays += dilution * totals
+        seen, mass = totals.repeat(widths, axis=0), (strays + mass[:, None]).repeat(widths, axis=0)
+        held_counts, held_seen, held_mass = (part.take(own, mode="wrap") for part in (table, seen, mass))  # fastest
         held_counts -= removed
-        held_totals -= removed
-        held = _backed_off(held_counts, held_totals, held, mass[:, None])
-        shorter = _backed_off(table, totals, shorter, mass.repeat(lengths * n_classes).reshape(table.shape))
-        yield Rung(depth, families, lengths, shorter, cells, np.log(held, out=held_totals))
+        held_seen -= removed
+        held, shorter = _backed_off(held_counts, held_seen, held, held_mass), _backed_off(table, seen, shorter, mass)
+        tables = np.add(shorter, accidents.repeat(n_classes).reshape(table.shape), out=seen)
+        left_out = np.add(held, held_accidents[: len(held)], out=held_seen)
+        yield Rung(depth, families, lengths, tables, cells, np.log(left_out, out=left_out))
+
+
+def _repeated(lengths: Array, fan: Array, *stacks: Array) -> Iterator[Array]:
+    """Each family's part of each stack, once for each state of its new parent."""
+    places = spans((lengths.cumsum() - lengths).repeat(fan), lengths.repeat(fan))
+    return (stack.take(places, axis=0) for stack in stacks)
 
 
 def _backed_off(counts: Array, totals: Array, shorter: Array, mass: Array) -> Array:
-    """Probabilities shrunk toward the `shorter` table's, which are worth `mass` rows. The counts are overwritten."""
+    """Probabilities shrunk toward the `shorter` table's, which are worth `mass` rows. The others are overwritten."""
     totals += mass
-    counts += mass * shorter
+    counts += np.multiply(mass, shorter, out=mass)
     counts /= totals
-    counts += _TINY
     return counts
 
 
@@ -109,10 +125,10 @@ def spans(starts: Array, lengths: Array) -> Array:
 
 
 def row_sums(table: Array, widths: Array) -> Array:
-    """For each cell and class, the sum over its variable's states, given each configuration's number of them."""
+    """For each configuration of parents and each class, the sum over the variable's `widths` states."""
     bounds = np.zeros(len(widths) + 1, np.int32)
     widths.cumsum(out=bounds[1:])
     summing = csr_array(
         (np.ones(len(table), table.dtype), np.arange(len(table), dtype=np.int32), bounds), (len(widths), len(table))
     )
-    return np.asarray((summing @ table).repeat(widths, axis=0))
+    return np.asarray(summing @ table)

@@ -53,7 +53,8 @@ class Tables:
                 starts[rung.depth + 1, families] = end + lengths.cumsum() - lengths
                 out, sizes = logs[end : (end := end + len(tables))], draws.sizes[families]
                 out[...] = tables
-                out /= row_sums(out, sizes.repeat(lengths // sizes))  # single precision is not normal enough
+                widths = sizes.repeat(lengths // sizes)
+                out /= row_sums(out, widths).repeat(widths, axis=0)
                 np.log(out, out=out)
         return cls(grid, draws, shapes, counts, logs, starts)
 

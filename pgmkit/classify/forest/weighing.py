@@ -5,6 +5,7 @@ feature gets a factor, which discounts redundant ones. A network cannot scale on
 left out of a share of the networks, in proportion.
 """
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -97,7 +98,15 @@ def _shape_scores(grid: Grid, rows: Rows, draws: Draws, lengths: Array) -> tuple
         ladder.append(rung if len(grid.axes) <= MOST_LINKED else rung._replace(cells=np.empty(0), left_out=np.empty(0)))
     total = sums.total()
     going, last = total.reshape(draws.depths.max() + 1, 2, len(lengths), *total.shape[1:]).swapaxes(0, 1)
-    return ladder, (going + last.cumsum(axis=0)).cumsum(axis=1)
+    going += _running_sums(last)
+    return ladder, _running_sums(going.swapaxes(0, 1)).swapaxes(0, 1)
+
+
+def _running_sums(layers: Array) -> Array:
+    """Accumulate along the first axis in place. On a few large layers `cumsum` is ten times slower."""
+    for before, layer in pairwise(layers):
+        layer += before
+    return layers
 
 
 def _feature_scores(ladder: list[Rung], rows: Rows, factors: Array, n_features: int) -> Array:
