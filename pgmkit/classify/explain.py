@@ -149,7 +149,8 @@ def _contributions(members: Sequence[Member], target: str, pair: Array) -> dict[
         for name, (first, second) in _chain(member, target, pair):
             with np.errstate(invalid="ignore"):
                 part = np.where((first == second) | (weight == 0), 0, weight * (first - second))
-                total[name] = total.get(name, 0) + part
+                # One member's certainty is not the ensemble's, so it is left to the pooling.
+                total[name] = total.get(name, 0) + (np.where(np.isfinite(part), part, 0) if len(members) > 1 else part)
     return total
 
 
@@ -161,7 +162,7 @@ def _chain(member: Member, target: str, pair: Array) -> Iterator[tuple[str, Arra
         cpd, logs = net[name], np.zeros(pair.shape)
         given = [parent for parent in cpd.scope[:-1] if parent != target]
         seen = np.ones(len(data), bool) if name == target else ~data.missing(name)
-        whole = seen & ~np.any([data.missing(parent) for parent in given], axis=0)
+        whole = seen & ~data.incomplete(given) & all(parent in data.variables for parent in given)
         if len(rows := np.flatnonzero(whole)):
             *parents, own = (pair[:, rows] if n == target else data.column(n)[rows] for n in cpd.scope)
             logs[:, rows] = cpd.log_density(own, parents)

@@ -9,7 +9,7 @@ import numpy as np
 from pgmkit.cpd.base import CPD, Family, by_configuration, frozen, scope_of
 from pgmkit.cpd.priors import VARIANCE_FLOOR, GaussianPrior
 from pgmkit.data import Moments, Summary
-from pgmkit.data.moments import EXACT, FEW_ROWS
+from pgmkit.data.moments import FEW_ROWS
 from pgmkit.errors import InvalidTypeError, InvalidValueError, unknown
 from pgmkit.variable import Array, Rng, Variable
 
@@ -166,13 +166,17 @@ def _regress(moments: Moments, means: Array, variances: Array, prior: GaussianPr
     if moments.width > 1:
         cross = covariance[..., :-1, -1]
         slopes = np.linalg.solve(covariance[..., :-1, :-1], cross[..., None])[..., 0]
-        share = np.maximum(share - np.vecdot(slopes, cross), VARIANCE_FLOOR)
+        share = share - np.vecdot(slopes, cross)
         slopes *= np.sqrt(spread[..., -1:] / spread[..., :-1])
         intercept = intercept - np.vecdot(slopes, centre[..., :-1])
-    parameters = np.concatenate([intercept[..., None], slopes, (share * spread[..., -1])[..., None]], axis=-1)
-    if prior is None and (exact := (share < EXACT) & (moments.count > 0)).any():
-        # An exact fit has no maximum likelihood. From few rows it is chance, and the floor would make it a spike.
-        noisy = (~exact & (moments.count > 0)).any(axis=tuple(range(1, exact.ndim)), keepdims=True)
-        by_chance = exact & (moments.count < np.where(noisy, FEW_ROWS, moments.width) + 1e-9)
-        parameters[by_chance] = _regress(moments, means, variances, GaussianPrior(1))[by_chance]
+    variance = np.maximum(share, VARIANCE_FLOOR) * spread[..., -1]
+    parameters = np.concatenate([intercept[..., None], slopes, variance[..., None]], axis=-1)
+    if prior is None:
+        # An exact fit has no maximum likelihood. In a few rows beside noisy ones it is chance, and would be a spike.
+        filled = moments.count > 0
+        exact = (moments.variance[..., -1] == 0) | (share < 1e-9 * covariance[..., -1, -1])
+        noisy = (filled & ~exact).any(axis=tuple(range(1, exact.ndim)), keepdims=True)
+        by_chance = filled & exact & noisy & (moments.count < max(FEW_ROWS, moments.width) + 1e-9)
+        if by_chance.any():
+            parameters[by_chance] = _regress(moments, means, variances, GaussianPrior(1))[by_chance]
     return parameters

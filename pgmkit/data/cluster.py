@@ -121,8 +121,14 @@ def _votes(partition: Any, column: str | None, typing: Typing) -> dict[str, _Vot
         return {}
     copies = most_copies(weights)
     data = Dataset.encoded(*infer(table, table.names, typing, copies))
+    empty = [name for name in data.schema.continuous if name not in typing.continuous and data.missing(name).all()]
+    if empty and typing.dag is not None:  # they may be discrete elsewhere, and their parents with them
+        typing = typing._replace(discrete={**typing.discrete, **dict.fromkeys(empty, (0,))})
+        data = Dataset.encoded(*infer(table, table.names, typing, copies))
     votes = {}
     for name, variable in data.variables.items():
+        if name in empty:
+            continue
         if name == typing.target and variable.discrete:  # a class must occur, even if it is declared
             used = used_labels(Labels(data.column(name), list(variable.states)))
             variable = Variable(name, used) if used else Variable(name)

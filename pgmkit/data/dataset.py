@@ -15,15 +15,13 @@ from pgmkit.data.counts import Counter, term_counts
 from pgmkit.data.encode import Cells, Schema, as_selector, infinity_error
 from pgmkit.data.hygiene import MANY, check_sizes, warn_of_measurement
 from pgmkit.data.infer import Columns, Typing, infer
-from pgmkit.data.moments import Moments, joint_moments, pair_moments, stacked_moments
+from pgmkit.data.moments import Moments, is_wide, joint_moments, pair_moments, stacked_moments
 from pgmkit.data.source import Scope, Source, Statistic, Summary
 from pgmkit.data.table import Column, Labels, Table, Tallies, is_chunks, is_dask, read_table, split_off
 from pgmkit.data.weights import most_copies, weighted_rows
 from pgmkit.errors import EmptyTableError, InvalidValueError, listing
 from pgmkit.limits import check_cells, fits, row_blocks
 from pgmkit.variable import Array
-
-_FEW_MEMBERS = 3  # up to here, multiplying a family's columns pair by pair beats a matrix product
 
 
 class Dataset(Source):
@@ -189,11 +187,12 @@ class Dataset(Source):
                 real = tuple(filter(reals.__contains__, scope))
                 regressed[tuple(filterfalse(reals.__contains__, scope)), len(real)][scope] = real
         found = self._count(counted) if counted else {}
-        wide: dict[Scope, dict[Scope, Scope]] = defaultdict(dict)
+        wide: dict[tuple[Scope, frozenset[str]], dict[Scope, Scope]] = defaultdict(dict)
         for (given, width), families in regressed.items():
             self._check_size(next(iter(families)), (1 + width) ** 2)
-            if width > _FEW_MEMBERS and self.gappy.isdisjoint(chain.from_iterable(families.values())):
-                wide[given] |= families
+            if is_wide(width, math.prod(self.schema.spans(given)), self.n_rows):
+                for scope, real in families.items():
+                    wide[given, self.gappy.intersection(real)][scope] = real
                 continue
             stack = self.stacked_moments(list(families.values()), given)
             by_family = stack.packed.transpose(len(given), *range(len(given)), -1)
@@ -201,8 +200,8 @@ class Dataset(Source):
             if alone:  # a family without gaps has seen all of its last column, which saves a pass
                 own = zip(families.items(), stack.of_last().pooled(tuple(range(len(given)))).packed, strict=True)
                 found |= {real[-1:]: Moments(packed) for (scope, real), packed in own if self.gappy.isdisjoint(scope)}
-        for given, families in wide.items():
-            found.update(zip(families, self._wide_moments(list(families.values()), given), strict=True))
+        for (given, gaps), families in wide.items():
+            found.update(zip(families, self._wide_moments(list(families.values()), given, gaps), strict=True))
         if rest := [scope for scope in alone if scope not in found]:
             found.update(zip(rest, map(Moments, self.stacked_moments(rest, ()).packed), strict=True))
         return [found[scope] for scope in scopes]
@@ -229,9 +228,10 @@ class Dataset(Source):
             found.update(zip(plain, self._counter.tables(slots), strict=True))
         return found
 
-    def _wide_moments(self, families: list[Scope], given: Scope) -> Iterator[Moments]:
-        """Each family's moments, taken from those of the columns that it shares with others."""
+    def _wide_moments(self, families: list[Scope], given: Scope, gaps: frozenset[str]) -> Iterator[Moments]:
+        """The moments of families that have the same `gaps`, taken from those of the columns that they share."""
         shape, cells = self.schema.spans(given), self._configurations(given, slice(0, self.n_rows))
+        cells[self.incomplete(gaps)] = math.prod(shape)
         for union, members in overlapping(families):
             self._check_size((*given, *union), (1 + len(union)) ** 2)
             slots = [self.schema.slots[name] for name in union]

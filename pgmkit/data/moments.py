@@ -12,8 +12,7 @@ from pgmkit.limits import row_blocks
 from pgmkit.variable import Array
 
 _FAINT = 1e-250
-EXACT = 1e-9  # a regression that leaves less than this share of the variance fits exactly
-FEW_ROWS = 20  # up to so many rows, ties or rounding can make that happen by chance
+FEW_ROWS = 20  # up to so many rows, ties or rounding can make a regression fit exactly by chance
 
 
 @dataclass(eq=False, slots=True)
@@ -144,8 +143,13 @@ def stacked_moments(blocks: Iterable[tuple[list[Array], Array, Array | None]], n
     return Moments.about(origin.transpose(1, 2, 0), count, sums.transpose(1, 2, 0), products.transpose(2, 3, 0, 1))[:-1]
 
 
+def is_wide(n_columns: int, n_cells: int, n_rows: int) -> bool:
+    """Whether a matrix product for each cell beats multiplying the columns pair by pair."""
+    return n_columns > 3 and n_cells <= max(n_rows / 256, n_columns**2 / 2)
+
+
 def joint_moments(values: Array, slots: list[int], cells: Array, n_cells: int, weights: Array | None) -> Moments:
-    """The moments of many columns without gaps, for each cell, by matrix products."""
+    """The moments of many columns for each cell (`n_cells` for a gap), by matrix products."""
     origin, sums = np.zeros((2, n_cells, len(slots)))
     count, products = np.zeros(n_cells), np.zeros((n_cells, len(slots), len(slots)))
     for cell, rows in cell_blocks(cells, n_cells, len(slots)):

@@ -11,12 +11,13 @@ import numpy as np
 
 from pgmkit.data.cells import cell_blocks
 from pgmkit.data.extensions import ALONE, DENSE_CELLS, Extender, by_column, merging
-from pgmkit.data.moments import EXACT, FEW_ROWS
+from pgmkit.data.moments import FEW_ROWS
 from pgmkit.limits import check_cells, row_blocks
 from pgmkit.variable import Array
 
 _CACHED_CELLS = 1 << 23
 _LEAST_SHARE = 1e-6  # a term with less of its variance unexplained is too nearly collinear to solve for
+_EXACT = 1e-11  # a regression that leaves less of the variance is at its floor
 _FEW_TERMS = 64  # up to here, all products cost little more than reading the rows
 
 
@@ -32,7 +33,7 @@ class Fits(NamedTuple):
     def sound(self, sizes: Array) -> Array:
         """Which count: they have more rows than coefficients, and are no chance exact fit beside a noisy one."""
         enough = self.n_rows > self.n_terms - 1 + 1e-9
-        if not (exact := enough & (self.residual < EXACT * self.n_rows)).any():
+        if not (exact := enough & (self.residual < _EXACT * self.n_rows)).any():
             return enough
         noisy = (by_column((enough & ~exact).sum(axis=0), sizes) > 0).repeat(sizes)
         return np.asarray(enough & ~(exact & noisy & (self.n_rows < FEW_ROWS + 1e-9)))

@@ -99,6 +99,12 @@ class EM:
         by_name = {cpd.name: cpd for cpd in cpds}
         dag = DAG([(parent.name, name) for name in dag for parent in by_name[name].parents], dag.nodes)
         spreads = _own_spreads(cpds, data, base)
+        # Smoothing a chance exact fit could lower the objective, so that waits until the end.
+        plain = [name for name, prior in estimator.by_node.items() if prior is None and name not in estimator.kinds]
+        unsmoothed = {name: GaussianPrior(0) for name in plain if name in spreads}
+        climbing = dataclasses.replace(
+            estimator, general=(GaussianPrior(0), *estimator.general), by_node={**estimator.by_node, **unsmoothed}
+        )
         objective: list[float] = []
         used = softened = None
         while True:
@@ -113,9 +119,10 @@ class EM:
             converged = used is not None and objective[-1] - objective[-2] <= self.tol * data.total_weight
             if used is not None and (converged or len(objective) > self.max_iter):
                 bar.update(self.max_iter + 1 - len(objective))
+                cpds = estimator.estimate(dag, _Anchored(used, spreads)) if spreads else cpds
                 return Fitted(dag, cpds, used, History(tuple(objective), converged))
             used = statistics if base is None else base + statistics
-            cpds = estimator.estimate(dag, _Anchored(used, spreads))
+            cpds = climbing.estimate(dag, _Anchored(used, spreads))
             bar.update()
 
 

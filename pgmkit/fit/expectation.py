@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -11,12 +10,13 @@ from pgmkit.data import Dataset, Moments, Summary
 from pgmkit.data.cells import aligned
 from pgmkit.data.counts import term_counts
 from pgmkit.data.encode import Cells
+from pgmkit.data.moments import indicator, is_wide, joint_moments, stacked_moments
 from pgmkit.inference.batch import check_possible, uncertain
 from pgmkit.inference.gaussian import GaussianPosterior
 from pgmkit.inference.model import Model
 from pgmkit.inference.pieces import runs
 from pgmkit.inference.program import Question, Run
-from pgmkit.inference.regressions import Quadratics
+from pgmkit.inference.regressions import Quadratics, Residuals
 from pgmkit.inference.terms import Static, Term
 from pgmkit.variable import Array
 
@@ -54,11 +54,12 @@ def _statistics(run: Run, weights: Array) -> Iterator[tuple[int, Any]]:
         if isinstance(term, Static):
             yield term.factors[0], posterior
             continue
-        if isinstance(term, Quadratics) and term.expanded:
-            stack = term.moments(run.cells, posterior.reshape(term.size, -1)).packed.swapaxes(0, 1)
-            for factor, packed in zip(term.factors, stack, strict=True):
+        if (isinstance(term, Quadratics) and term.expanded) or (isinstance(term, Residuals) and term.complete):
+            for factor, found in zip(
+                term.factors, term.moments(run.cells, posterior.reshape(term.size, -1)), strict=True
+            ):
                 axes = run.program.columns.model.axes[factor]
-                yield factor, Moments(aligned(packed.reshape(*term.shape, -1), term.scope, axes))
+                yield factor, Moments(aligned(found.packed.reshape(*term.shape, -1), term.scope, axes))
             continue
         gaussian = None if group is None else group.posterior(run.cells)
         for factor in term.factors:
@@ -89,22 +90,20 @@ def _family(run: Run, term: Term, factor: int, weights: Array, gaussian: Gaussia
     for v, mean in zip(reals, means, strict=True):
         gaps |= False if v in hidden else np.isnan(mean)
     index[:, gaps] = n_cells  # a row with a gap here is counted by another pass
-
-    def sums(values: Array) -> Array:
-        return np.bincount(index.ravel(), values.ravel(), n_cells + 1)
-
-    count = sums(weights)
     if not reals:
-        return count[:-1].reshape(shape)
-    origin = np.array([sums(weights * mean) for mean in means]) / np.where(count > 0, count, 1)
-    offsets = [mean - point[index] for mean, point in zip(means, origin, strict=True)]
-    covariance = gaussian.covariance(hidden) if gaussian and hidden else None
-    products = np.empty((n_cells + 1, len(reals), len(reals)))
-    for i, j in product(range(len(reals)), repeat=2):
-        if i <= j:
-            second = offsets[i] * offsets[j]
-            if covariance is not None and reals[i] in hidden and reals[j] in hidden:
-                second += covariance[hidden.index(reals[i]), hidden.index(reals[j])]
-            products[:, i, j] = products[:, j, i] = sums(weights * second)
-    first = np.array([sums(weights * offset) for offset in offsets])
-    return Moments(Moments.about(origin.T[:-1], count[:-1], first.T[:-1], products[:-1]).packed.reshape(*shape, -1))
+        return np.bincount(index.ravel(), weights.ravel(), n_cells + 1)[:-1].reshape(shape)
+    found = _moments([np.broadcast_to(mean, weights.shape).ravel() for mean in means], index, n_cells, weights)
+    if gaussian and hidden:  # a hidden member's uncertainty adds to the scatter
+        covariances = gaussian.covariance(hidden).reshape(len(hidden) ** 2, -1)
+        added = (indicator(index.ravel(), n_cells + 1, weights.ravel()) @ covariances.T)[:-1]
+        places = np.array([reals.index(v) for v in hidden])
+        found.scatter[:, places[:, None], places] += added.reshape(n_cells, len(hidden), -1)
+    return Moments(found.packed.reshape(*shape, -1))
+
+
+def _moments(columns: list[Array], index: Array, n_cells: int, weights: Array) -> Moments:
+    cells, shares = index.ravel(), weights.ravel()
+    if is_wide(len(columns), n_cells, len(cells)):
+        return joint_moments(np.array(columns), list(range(len(columns))), cells, n_cells, shares)
+    members = [np.where(cells < n_cells, column, 0.0)[:, None] for column in columns]
+    return stacked_moments([(members, cells, shares)], n_cells, gappy=False)[:, 0]

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
+from itertools import zip_longest
 
 from pgmkit.errors import InvalidValueError, listing, warn
 from pgmkit.formats.document import excerpt
@@ -52,12 +53,17 @@ def aliased(net: BayesNet, format: str, legal_name: Rule, legal_state: Rule) -> 
     return BayesNet(cpd.with_variables(variables) for cpd in net.cpds), notes
 
 
-def restored(net: BayesNet, notes: Iterable[str]) -> BayesNet:
-    """The inverse of `aliased`. What was renamed in another program since then keeps its new name."""
+def restored(net: BayesNet, notes: Iterable[str], owners: Iterable[str] = ()) -> BayesNet:
+    """The inverse of `aliased`. What was renamed in another program since then keeps its new name.
+
+    `owners` are the nodes that hold the notes, if the format says.
+    """
     variables = {}
-    for note in notes:
+    for note, owner in zip_longest(notes, owners):
         try:
             alias, name, states = json.loads(note)
+            if owner not in (None, alias):
+                alias = name = owner
             if alias in net:
                 variables[alias] = _renamed(net[alias].variable, name, states)
         except (ValueError, TypeError, AttributeError, RecursionError):

@@ -48,7 +48,8 @@ def read(document: Document) -> BayesNet:
         else:
             strengths = text_of(only(node, "strengths")) if parents else ""
             draft.set_rows(variable.name, _noisy_max(variable, parents, strengths, content))
-    return restored(draft.network(), [text_of(note) for note in nodes.iter("property") if note.get("id") == MARK])
+    notes = {_id(node): text_of(note) for node in nodes for note in node.iter("property") if note.get("id") == MARK}
+    return restored(draft.network(), notes.values(), notes)
 
 
 def _id(element: Element) -> str:
@@ -96,7 +97,7 @@ def write(model: object) -> str:
     lines = [PROLOGUE, '<smile version="1.0" id="unknown" numsamples="10000">', "  <nodes>"]
     for name in net if parents_first else net.dag.topological_order():
         cpd = net[name]
-        lines += [f'    <cpt id="{name}">', *[f'      <state id="{state}" />' for state in cpd.states]]
+        lines += [f'    <cpt id="{name}">', *['      <state id="' + state + '" />' for state in cpd.states]]
         if cpd.parents:
             lines.append(f"      <parents>{' '.join(cpd.scope[:-1])}</parents>")
         lines.append(f"      <probabilities>{number_rows(cpd.table, between_rows=' ')}</probabilities>")

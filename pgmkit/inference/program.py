@@ -145,8 +145,10 @@ class Program:
     def _is_wide(self, factor: int, scope: Axes, unknown: tuple[int | None, ...]) -> bool:
         """Whether a Gaussian family suits `Residuals`: its pairs of members outnumber its configurations."""
         model = self.columns.model
-        if self.question.by_family or len(scope) < len(model.axes[factor]) or unknown.count(None) < len(unknown):
+        if len(scope) < len(model.axes[factor]) or unknown.count(None) < len(unknown):
             return False
+        if self.question.by_family:  # there `Quadratics` also gives the moments
+            return len(unknown) > 5
         return len(unknown) ** 2 > min(4 * math.prod([model.sizes[v] for v in scope]), 36)
 
     def blocks(self, rows: range | Array) -> Iterator[slice | Array]:

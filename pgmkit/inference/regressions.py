@@ -1,6 +1,6 @@
 """Stacks of like Gaussian families, each written as an equation whose residual is standard normal."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import combinations_with_replacement
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 from pgmkit.data import Moments
 from pgmkit.data.cells import overlapping
 from pgmkit.data.encode import Cells, as_selector
+from pgmkit.data.moments import joint_moments
 from pgmkit.inference.model import Axes
 from pgmkit.inference.terms import Columns, Term, stacked_rows
 from pgmkit.variable import Array
@@ -120,15 +121,15 @@ class Quadratics(Regressions):
             total += coefficients @ (centred[i] * centred[j])
         return np.asarray(total)
 
-    def moments(self, cells: Cells, weights: Array) -> Moments:
-        """The families' moments as configurations x families, given each row's weight in each configuration."""
+    def moments(self, cells: Cells, weights: Array) -> Iterator[Moments]:
+        """Each family's moments, given each row's weight in each configuration. The squares must be `expanded`."""
         centred, active = self._centred(cells)
         count = weights.sum(axis=1, keepdims=True) if active is None else weights @ active.T
         sums = np.stack([weights @ value.T for value in centred], axis=-1)
         products = np.empty((*sums.shape, len(centred)))
         for i, j in self._square:
             products[..., i, j] = products[..., j, i] = weights @ (centred[i] * centred[j]).T
-        return Moments.about(self._centres.T, count, sums, products)
+        return map(Moments, Moments.about(self._centres.T, count, sums, products).packed.swapaxes(0, 1))
 
     def _centred(self, cells: Cells) -> tuple[list[Array], Array | None]:
         values, _, active = self.observed(cells)
@@ -143,13 +144,15 @@ class Residuals(Term):
         model = columns.model
         super().__init__(model, factors, scope)
         families, tables = [model.reals[factor] for factor in factors], stacked_rows(model, factors, scope)[1]
-        self._runs = []
+        self._runs: list[tuple[Any, ...]] = []
+        self._places: list[list[list[int]]] = []
+        self.complete = all(columns.gappy.isdisjoint(family) for family in families)
         for union, members in overlapping(families):
             place = {v: at for at, v in enumerate(union)}
             weights = np.zeros((self.size, members.stop - members.start, len(union) + 2))
             uses = np.zeros(weights.shape[1:], np.float32)[:, 2:]
-            for at, (family, table) in enumerate(zip(families[members], tables[members], strict=True)):
-                places = [place[v] for v in family]
+            self._places.append([[place[v] for v in family] for family in families[members]])
+            for at, (places, table) in enumerate(zip(self._places[-1], tables[members], strict=True)):
                 weights[:, at, [*places, -2, -1]], uses[at, places] = _equations(table)[..., 0].T, 1
             slots, gappy = as_selector([columns.slots[v] for v in union]), not columns.gappy.isdisjoint(union)
             matrix = weights[..., :-2].reshape(-1, len(union))
@@ -170,6 +173,14 @@ class Residuals(Term):
                 total += norm @ active
             total -= 0.5 * np.einsum("kfr,kfr->kr", residual, residual)
         return total
+
+    def moments(self, cells: Cells, weights: Array) -> Iterator[Moments]:
+        """Each family's moments, given each row's weight in each configuration. The rows must be `complete`."""
+        together = np.zeros(weights.shape[1], np.intp)
+        for (slots, *_), families in zip(self._runs, self._places, strict=True):
+            columns = np.arange(len(cells.values))[slots].tolist()
+            parts = [joint_moments(cells.values, columns, together, 1, shares).packed[0] for shares in weights]
+            yield from map(Moments(np.array(parts)).of_columns, families)
 
 
 def _equations(parameters: Array) -> Array:

@@ -147,4 +147,8 @@ def _averaged(dags: list[DAG], rules: Rules, target: str | None, threshold: floa
         if directions[arc] >= 0.6:
             graph.direct(*arc)
     chosen = sorted(graph.extension()[0], key=lambda arc: -strengths.get(arc, strengths.get(arc[::-1], 0)))
-    return ArcStrengths(rules.trimmed([*chosen, *kept]), strengths, directions, tuple(dags))
+    averaged = rules.trimmed([*chosen, *kept])
+    for arc in averaged.arcs:  # one may have been turned, against all the graphs, to avoid a cycle
+        strengths.setdefault(arc, strengths.get(arc[::-1], 0.0))
+        directions.setdefault(arc, 0.0)
+    return ArcStrengths(averaged, strengths, directions, tuple(dags))

@@ -226,7 +226,8 @@ def shd(learned: DAG | CPDAG, true: DAG | CPDAG) -> int:
     return compare(learned, true).shd
 
 
-def _links(graph: DAG | CPDAG, equivalence: bool) -> dict[frozenset[str], tuple[Arc, bool]]:
+def _links(graph: DAG | CPDAG | BayesNet, equivalence: bool) -> dict[frozenset[str], tuple[Arc, bool]]:
+    graph = graph.dag if isinstance(graph, BayesNet) else graph  # the other side may know no types
     if not isinstance(graph, CPDAG):
         graph = CPDAG(graph.arcs) if isinstance(graph, DAG) and not equivalence else cpdag(graph)
     links = [(arc, True) for arc in graph.arcs] + [(edge, False) for edge in graph.edges]

@@ -79,6 +79,8 @@ def _climb(space: SearchSpace, start: list[int], late: Deadline, tabu: int) -> l
             behind, idle = behind - walk.make(move), idle + 1
             if behind < -space.tolerance / 2:
                 best, behind, idle = walk.parents, 0.0, 0
+            if idle > tabu + len(start):  # on nearly collinear columns, rounding can promise gains for ever
+                break
             bar.update()
     return best
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from pgmkit.cpd.priors import VARIANCE_FLOOR
 from pgmkit.data.extensions import DENSE_CELLS, Tables, by_column
-from pgmkit.data.regressions import Products
+from pgmkit.data.regressions import Fits, Products
 from pgmkit.errors import InvalidValueError, listing, unknown
 from pgmkit.structure.criteria import table_likelihood
 from pgmkit.structure.scores import Families
@@ -123,20 +123,33 @@ class Independence(Families):
         each = self._levels[child] - 1 if isinstance(found, Tables) else len(found.sums)
         added = each * (self._levels[among] - 1) if discrete[1] else np.ones(len(among))
         dof = np.outer(self._levels[given].prod(axis=1), added).ravel()
-        return 2 * gain, dof, np.where(dof > 0, chdtrc(np.maximum(dof, 1), 2 * gain), 1)
+        scaled = 2 * gain
+        if isinstance(found, Products) and discrete.any():
+            # Regressions on few rows each gain more by chance than their degrees of freedom say.
+            scaled = scaled / np.maximum(2 * self._gain(found, among, by_chance=True) / np.maximum(dof, 1), 1)
+        return 2 * gain, dof, np.where(dof > 0, chdtrc(np.maximum(dof, 1), scaled), 1)
 
-    def _gain(self, found: Tables | Products, among: Array) -> Array:
-        """The log-likelihood that each further column adds."""
+    def _gain(self, found: Tables | Products, among: Array, by_chance: bool = False) -> Array:
+        """The log-likelihood that each further column adds, or for regressions what it would on average by chance."""
         if isinstance(found, Tables):
             return np.asarray(np.maximum(table_likelihood(found) - table_likelihood(found.unextended()), 0))
         terms = list(range(len(found.sums)))
         if not self._extender.discrete[among[0]]:
             del terms[-2]
         after, pooled = found.fits(VARIANCE_FLOOR), found.only(terms).fits(VARIANCE_FLOOR)
+        sound = after.sound(found.sizes)  # too few rows would fit their regression perfectly, so they gain nothing
+        if by_chance:
+            after, pooled = _typical(after), _typical(pooled)
         before = (pooled.residual / np.maximum(pooled.n_rows, 1e-300)).repeat(found.sizes, axis=-1)
-        # Too few rows would fit their regression perfectly, so they gain nothing.
-        gains = after.n_rows * np.log(np.where(after.sound(found.sizes), before * after.n_rows / after.residual, 1))
+        gains = after.n_rows * np.log(np.where(sound, before * after.n_rows / after.residual, 1))
         return np.asarray(np.maximum(by_column(gains.sum(axis=0), found.sizes) / 2, 0))
+
+
+def _typical(fits: Fits) -> Fits:
+    """The fits with the residual that unit noise leaves, by geometric mean."""
+    from scipy.special import digamma
+
+    return fits._replace(residual=2 * np.exp(digamma(np.maximum(fits.n_rows - fits.n_terms + 1, 0.5) / 2)))
 
 
 def _rows(found: Tables | Products) -> Array:

@@ -40,7 +40,13 @@ def check_in_memory(data: Any, user: object) -> None:
 def rows_of(data: Any, user: object, weights: Any = None, **options: Any) -> Dataset:
     """Any table as a `Dataset`, given `as_source`'s options."""
     check_in_memory(data, user)
-    return cast(Dataset, as_source(data, weights, None, **options))
+    rows = cast(Dataset, as_source(data, weights, None, **options))
+    if rows.n_rows > 1 and not 1 + 1e-6 < rows.total_weight < 1e15:
+        raise InvalidValueError(
+            f"Weights count rows, and these sum to {rows.total_weight:.3g}, which no score or test can use. "
+            "Scale them so that they sum to the number of cases observed."
+        )
+    return rows
 
 
 class Families:

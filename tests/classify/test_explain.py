@@ -93,3 +93,20 @@ def test_mistakes_are_named(mixed):
             clf.explain(*arguments)
     with pytest.raises(pk.PgmkitError, match="has none"):
         clf.rank_features(X[:0])
+
+
+def test_a_latent_parent_is_summed_out():
+    X, y = {"x": list("aabbab" * 5)}, [0, 0, 1, 1, 1, 0] * 5
+    fitted = pk.BayesNetClassifier(pk.DAG([("y", "h"), ("h", "x")]), method=pk.EM(latent={"h": 2}), target="y")
+    explanation, (first, second) = fitted.fit(X, y).explain({"x": "a"}, 0, 1), fitted.predict_proba({"x": ["a"]})[0]
+    assert explanation.contributions.sum() == pytest.approx(np.log(first / second))
+
+
+def test_one_members_zero_leaves_an_ensembles_parts_finite():
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(3, size=(30, 3)), rng.integers(2, size=30)
+    fitted = pk.BayesNetClassifier("aode", prior=None).fit(X, y)
+    finite = [found for found in map(fitted.explain, X) if np.isfinite(found.log_odds)]
+    assert len(finite) > 10
+    for explanation in finite:
+        assert explanation.contributions.sum(skipna=False) == pytest.approx(explanation.log_odds, abs=1e-8)

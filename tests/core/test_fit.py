@@ -194,3 +194,12 @@ def test_a_measurement_that_becomes_states_is_named():
     rows = {"age": np.arange(200) % 50, "ill": np.arange(200) % 3 == 0}
     with pytest.warns(pk.PgmkitWarning, match="'age' has a discrete child"):
         assert len(pk.BayesNet.fit(pk.DAG([("age", "ill")]), rows)["age"].states) == 50
+
+
+def test_a_small_scale_or_small_weights_are_not_taken_for_chance():
+    rng = np.random.default_rng(0)
+    cats, whales = rng.normal(4, 1, 15), rng.normal(1e5, 1e4, 15)
+    net = pk.BayesNet.fit(pk.DAG([("kind", "kg")]), {"kind": ["cat"] * 15 + ["whale"] * 15, "kg": [*cats, *whales]})
+    assert_allclose(net["kg"].variance, [cats.var(), whales.var()])
+    doubled = pk.BayesNet.fit(pk.DAG([("x", "z")]), {"x": cats, "z": 2 * cats}, weights=np.full(15, 1 / 15))
+    assert doubled["z"].coefficients["x"] == pytest.approx(2)

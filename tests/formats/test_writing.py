@@ -1,5 +1,6 @@
 """What we write comes back whole, reads the same in the peers, or is refused."""
 
+import enum
 import os
 import stat
 
@@ -217,3 +218,17 @@ def test_mistaken_calls(tmp_path, lawn):
         with pytest.raises(kind, match=message) as caught:
             call()
         assert isinstance(caught.value, pk.PgmkitError)
+
+
+def test_a_node_renamed_in_xdsl_keeps_its_original_states(tmp_path):
+    pk.save(pk.BayesNet([pk.TabularCPD("dose", ["\u22645", ">5"], [0.7, 0.3])]), path := tmp_path / "dose.xdsl")
+    path.write_text(text := path.read_text("utf-8").replace('id="dose"', 'id="D"'), "utf-8")
+    assert '"le_5"' in text
+    assert pk.load(path)["D"].states == ("\u22645", ">5")
+
+
+@pytest.mark.parametrize("format", ["bif", "xmlbif", "net", "xdsl"])
+def test_states_that_are_enum_members_are_written_by_value(tmp_path, format):
+    level = enum.Enum("Level", {"A": "lo", "B": "hi"}, type=str)
+    pk.save(pk.BayesNet([pk.TabularCPD("dose", list(level), [0.7, 0.3])]), path := tmp_path / f"dose.{format}")
+    assert pk.load(path)["dose"].states == ("lo", "hi")

@@ -298,8 +298,10 @@ def test_a_prior_that_was_not_loaded_fails_at_the_batch(frame, tmp_path):
 
 
 def test_a_graph_is_learned_from_chunks_that_start_without_labels(frame):
-    chunks = [frame[:30].assign(rain=None), frame]
-    assert pk.learn(iter(chunks), pk.TAN(), target="rain") == pk.learn(frame, pk.TAN(), target="rain")
+    whole = frame.assign(rain=frame["rain"].astype(object).where(frame.index >= 30))
+    chunks = [whole[:10], whole[10:30], whole[30:]]
+    assert pk.learn(iter(chunks), pk.TAN(), target="rain") == pk.learn(whole, pk.TAN(), target="rain")
+    assert_same_classifier(Classifier().fit(iter(chunks), "rain"), Classifier().fit(whole, "rain"))
 
 
 @pytest.mark.parametrize("structure", ["tan", "spode", "aode"])

@@ -110,3 +110,9 @@ def test_a_child_that_is_discrete_only_within_partitions_leaves_its_parent_conti
     rows = pd.DataFrame({"age": np.random.default_rng(0).integers(18, 90, 400), "year": np.arange(400) // 10})
     dag = pk.DAG([("age", "year")])
     assert_same_network(pk.BayesNet.fit(dag, dd.from_pandas(rows, npartitions=8)), pk.BayesNet.fit(dag, rows))
+
+
+def test_a_child_that_is_empty_in_a_partition_still_makes_its_parent_discrete():
+    rows = pd.DataFrame({"p": [10, 50, 90] * 20, "c": [None] * 30 + ["u", "v"] * 15})
+    dag = pk.DAG([("p", "c")])
+    assert_same_network(pk.BayesNet.fit(dag, dd.from_pandas(rows, npartitions=2)), pk.BayesNet.fit(dag, rows))

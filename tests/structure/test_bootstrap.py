@@ -79,3 +79,13 @@ def test_any_pair_has_a_strength(lawn):
     assert "soil" in pk.draw(found).source
     with pytest.raises(KeyError, match="Did you mean 'air'"):
         found.strength("Air", "soil")
+
+
+def test_an_arc_turned_to_avoid_a_cycle_keeps_its_strength():
+    ring = [("a", "b"), ("b", "c"), ("c", "a")]
+    graphs = cycle(pk.DAG([(parent, child), (f"only {child}", child)]) for parent, child in ring)
+    rows = {name: [0, 1] * 5 for name in ("a", "b", "c", "only a", "only b", "only c")}
+    found = pk.bootstrap(rows, lambda *_: next(graphs), n_resamples=3, threshold=0.2)
+    (turned,) = (arc for arc in found.dag.arcs if arc[::-1] in ring)
+    assert (found.strengths[turned], found.directions[turned]) == (pytest.approx(1 / 3), 0)
+    assert "0.333" in repr(found)

@@ -88,3 +88,10 @@ def test_a_copy_is_dependent_and_a_constant_is_not():
 def test_refusals(arguments, message):
     with pytest.raises(pk.PgmkitError, match=message):
         pk.independence_test(table("mixed"), *arguments)
+
+
+def test_the_mixed_test_keeps_its_level_in_small_groups():
+    rng, groups = np.random.default_rng(0), np.array([f"g{at}" for at in range(50)]).repeat(10)
+    tables = ({"x": rng.normal(size=500), "y": rng.normal(size=500), "group": groups} for _ in range(200))
+    p_values = [pk.independence_test(rows, "x", "y", "group").p_value for rows in tables]
+    assert stats.kstest(p_values, "uniform").pvalue > 0.01

@@ -356,3 +356,16 @@ def test_a_tie_in_a_rare_group_is_no_arc_but_a_function_is(learner):
 def test_the_class_of_a_mixed_network_can_be_fitted():
     net = pk.BayesNet([z := pk.TabularCPD("z", [0, 1], [0.5, 0.5]), pk.LinearGaussianCPD("a", variance=1, parents=[z])])
     assert (pk.cpdag(net).to_dag(), pk.cpdag(net.dag).arcs) == (net.dag, ())
+    assert pk.shd(net.dag, net) == 0
+
+
+def test_a_climb_ends_on_nearly_collinear_columns():
+    for seed in range(10):
+        price = np.random.default_rng(seed).normal(100, 20, 500)
+        rows = {name: (price * rate).round(2) for name, rate in zip("abcd", [1, 1.0837, 0.8571, 0.9412], strict=True)}
+        assert len(pk.learn(rows).arcs) >= 3
+
+
+def test_weights_that_sum_to_one_are_refused():
+    with pytest.raises(pk.PgmkitError, match="Weights count rows"):
+        pk.learn(np.random.default_rng(0).integers(2, size=(200, 3)), weights=np.full(200, 1 / 200))
