@@ -99,6 +99,7 @@ class EM:
         by_name = {cpd.name: cpd for cpd in cpds}
         dag = DAG([(parent.name, name) for name in dag for parent in by_name[name].parents], dag.nodes)
         spreads = _own_spreads(cpds, data, base)
+        variances = {name: float(spread.variance[0]) for name, spread in spreads.items()}
         # Smoothing a chance exact fit could lower the objective, so that waits until the end.
         plain = [name for name, prior in estimator.by_node.items() if prior is None and name not in estimator.kinds]
         unsmoothed = {name: GaussianPrior(0) for name in plain if name in spreads}
@@ -115,7 +116,7 @@ class EM:
                     raise
                 cpds = softened = [cpd if cpd.name in estimator.fixed else _without_zeros(cpd) for cpd in cpds]
                 continue
-            objective.append(value + sum(_log_prior(cpd, estimator, spreads, base) for cpd in cpds))
+            objective.append(value + sum(_log_prior(cpd, estimator, variances, base) for cpd in cpds))
             converged = used is not None and objective[-1] - objective[-2] <= self.tol * data.total_weight
             if used is not None and (converged or len(objective) > self.max_iter):
                 bar.update(self.max_iter + 1 - len(objective))
@@ -163,7 +164,7 @@ def _own_spreads(cpds: Sequence[CPD], data: Dataset, base: Summary | None) -> di
     return spreads
 
 
-def _log_prior(cpd: Any, estimator: Estimator, spreads: Mapping[str, Moments], base: Summary | None) -> float:
+def _log_prior(cpd: Any, estimator: Estimator, variances: Mapping[str, float], base: Summary | None) -> float:
     """The term that the prior and any earlier rows add to the log-likelihood that the M-step maximises."""
     prior = None if cpd.name in estimator.fixed else estimator.prior_of(cpd.name, type(cpd))
     if prior is not None and not prior.conjugate:
@@ -174,7 +175,7 @@ def _log_prior(cpd: Any, estimator: Estimator, spreads: Mapping[str, Moments], b
         intercept, slopes, variance = cpd.parameters[..., 0], cpd.parameters[..., 1:-1], cpd.parameters[..., -1]
         weights = np.concatenate([-slopes, np.ones_like(variance)[..., None]], axis=-1)
         count = prior.ess if isinstance(prior, GaussianPrior) else 0.0
-        squares = count * weights**2 @ [spreads[name].variance[0] for name in cpd.scope if name in spreads]
+        squares = count * weights**2 @ [variances[name] for name in cpd.scope if name in variances]
         if base is not None:
             seen = base.tables[cpd.scope]
             squares = squares + np.einsum("...i,...ij,...j", weights, seen.scatter, weights)

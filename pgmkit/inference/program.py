@@ -1,6 +1,5 @@
 """One question for one set of columns: its terms and its plan, built once and run on any block of rows."""
 
-import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
@@ -16,7 +15,7 @@ from pgmkit.inference.gaussian import GaussianGroup
 from pgmkit.inference.model import Axes, Model
 from pgmkit.inference.passes import Backward, Forward
 from pgmkit.inference.plan import Plan, check_plan
-from pgmkit.inference.regressions import Quadratics, Regressions, Residuals
+from pgmkit.inference.regressions import Quadratics, Regressions, Residuals, split_by_width
 from pgmkit.inference.terms import Columns, Density, Indicator, Lookups, Static, Term
 from pgmkit.limits import row_blocks
 from pgmkit.variable import Array
@@ -114,7 +113,7 @@ class Program:
         """Stack like factors into terms. Returns the stacks that have a hidden continuous variable."""
         columns, model = self.columns, self.columns.model
         alike: dict[tuple[Axes, tuple[int | None, ...]], list[int]] = defaultdict(list)
-        wide: dict[Axes, list[int]] = defaultdict(list)
+        regressions: dict[Axes, list[int]] = defaultdict(list)  # with only their discrete members hidden, and all those
         for factor in factors:
             scope = tuple(sorted(filter(hidden.__contains__, model.axes[factor])))
             unknown = tuple([v if v in hidden else None for v in model.reals[factor]])
@@ -125,11 +124,15 @@ class Program:
                     self.terms.append(Density(columns, factor, scope))
             elif not unknown and len(scope) == len(model.axes[factor]):
                 self.terms.append(Static(model, factor))
-            elif len(unknown) > 2 and self._is_wide(factor, scope, unknown):
-                wide[scope].append(factor)
+            elif unknown and unknown.count(None) == len(unknown) and len(scope) == len(model.axes[factor]):
+                regressions[scope].append(factor)
             else:
                 alike[scope, unknown].append(factor)
-        self.terms += [Residuals(columns, members, scope) for scope, members in wide.items()]
+        for scope, members in regressions.items():
+            wide, narrow = split_by_width(model, members, scope)
+            self.terms += [Residuals(columns, wide, scope)] if wide else []
+            for factor in narrow:
+                alike[scope, (None,) * len(model.reals[factor])].append(factor)
         stacks = []
         for (scope, unknown), members in alike.items():
             if not unknown:
@@ -141,15 +144,6 @@ class Program:
             else:
                 self.terms.append(Regressions(columns, members, scope, unknown, partly))
         return stacks
-
-    def _is_wide(self, factor: int, scope: Axes, unknown: tuple[int | None, ...]) -> bool:
-        """Whether a Gaussian family suits `Residuals`: its pairs of members outnumber its configurations."""
-        model = self.columns.model
-        if len(scope) < len(model.axes[factor]) or unknown.count(None) < len(unknown):
-            return False
-        if self.question.by_family:  # there `Quadratics` also gives the moments
-            return len(unknown) > 5
-        return len(unknown) ** 2 > min(4 * math.prod([model.sizes[v] for v in scope]), 36)
 
     def blocks(self, rows: range | Array) -> Iterator[slice | Array]:
         """Cut some rows into blocks, having checked that one row fits in memory."""

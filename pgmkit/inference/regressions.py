@@ -1,7 +1,8 @@
 """Stacks of like Gaussian families, each written as an equation whose residual is standard normal."""
 
+import math
 from collections.abc import Collection, Iterator, Sequence
-from itertools import combinations_with_replacement
+from itertools import combinations_with_replacement, compress
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,7 @@ import numpy as np
 from pgmkit.data import Moments
 from pgmkit.data.cells import overlapping
 from pgmkit.data.encode import Cells, as_selector
-from pgmkit.data.moments import joint_moments
-from pgmkit.inference.model import Axes
+from pgmkit.inference.model import Axes, Model
 from pgmkit.inference.terms import Columns, Term, stacked_rows
 from pgmkit.variable import Array
 
@@ -157,7 +157,8 @@ class Residuals(Term):
             slots, gappy = as_selector([columns.slots[v] for v in union]), not columns.gappy.isdisjoint(union)
             matrix = weights[..., :-2].reshape(-1, len(union))
             self._runs.append((slots, matrix, weights[..., -2:-1], weights[..., -1], uses if gappy else None))
-            self.width, self.stored_cells = max(self.width, *matrix.shape), self.stored_cells + weights.size
+            self.width = max(self.width, self.size * max(uses.shape))
+            self.stored_cells += weights.size
 
     def log(self, cells: Cells) -> Array:
         total = np.zeros((self.size, cells.codes.shape[1]))
@@ -176,11 +177,24 @@ class Residuals(Term):
 
     def moments(self, cells: Cells, weights: Array) -> Iterator[Moments]:
         """Each family's moments, given each row's weight in each configuration. The rows must be `complete`."""
-        together = np.zeros(weights.shape[1], np.intp)
+        count = weights.sum(axis=1)
         for (slots, *_), families in zip(self._runs, self._places, strict=True):
-            columns = np.arange(len(cells.values))[slots].tolist()
-            parts = [joint_moments(cells.values, columns, together, 1, shares).packed[0] for shares in weights]
-            yield from map(Moments(np.array(parts)).of_columns, families)
+            values = np.ascontiguousarray(cells.values[slots])
+            means = weights @ values.T / np.maximum(count, 1e-300)[:, None]
+            deviations = values - means[..., None]
+            weighted = deviations * weights[:, None]
+            joint = Moments.about(means, count, weighted.sum(axis=2), weighted @ deviations.mT)
+            yield from map(joint.of_columns, families)
+
+
+def split_by_width(model: Model, factors: list[int], scope: Axes) -> tuple[list[int], list[int]]:
+    """The families that suit `Residuals`, with those that read only the same columns, and the rest."""
+    most_pairs = min(4 * math.prod([model.sizes[v] for v in scope]), 36)  # past these, expanded squares cost more
+    read = {v for factor in factors if len(model.reals[factor]) ** 2 > most_pairs for v in model.reals[factor]}
+    if not read:
+        return [], factors
+    covered = [read.issuperset(model.reals[factor]) for factor in factors]
+    return list(compress(factors, covered)), [f for f, is_in in zip(factors, covered, strict=True) if not is_in]
 
 
 def _equations(parameters: Array) -> Array:

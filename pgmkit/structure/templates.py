@@ -43,7 +43,7 @@ class Augmented:
     def __post_init__(self) -> None:
         pairs = self.arcs.arcs if isinstance(self.arcs, DAG) else self.arcs
         pairs = tuple(pairs) if isinstance(pairs, Iterable) else (pairs,)
-        if not all(isinstance(arc, tuple | list) and len(arc) == 2 for arc in pairs):
+        if not all(isinstance(arc, tuple | list) and len(arc) == 2 and all(map(np.isscalar, arc)) for arc in pairs):
             raise InvalidTypeError(f"Give the arcs as a list of (parent, child) pairs, not {self.arcs!r}.")
         object.__setattr__(self, "arcs", tuple(map(tuple, pairs)))
 
@@ -55,7 +55,8 @@ class Augmented:
         return augmented(data, target, arcs)
 
     def _named(self, data: Source, target: str) -> tuple[Arc, ...]:
-        return DAG([[feature_name(data, target, end) for end in arc] for arc in self.arcs]).arcs
+        names = {end: feature_name(data, target, end) for end in dict.fromkeys(chain.from_iterable(self.arcs))}
+        return DAG([(names[parent], names[child]) for parent, child in self.arcs]).arcs
 
     def summarise(self, data: Source, target: str | None) -> Summary:
         """The statistics that this learner, and the fitting of its graph, need."""

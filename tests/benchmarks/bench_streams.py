@@ -5,6 +5,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -50,11 +52,13 @@ def em(net):
     report("An EM iteration, alarm, 5,000 rows, a fifth missing", ours, {"pyAgrum": each}, 50)
 
     X = floats(50_000, 8)[0]
-    dag, method = pk.DAG([("z", f"x{at}") for at in range(8)]), pk.EM(10, 0, {"z": 5}, restarts=1)
-    peer = GaussianMixture(5, covariance_type="diag", max_iter=10, tol=0, init_params="k-means++", random_state=0)
-    steps = len(pk.BayesNet.fit(dag, X, method=method).history.objective) - 1
-    ours = seconds(lambda: pk.BayesNet.fit(dag, X, method=method)) / steps
-    report("An EM iteration, 5 Gaussians, 50k x 8", ours, {"scikit-learn": seconds(lambda: peer.fit(X)) / 10})
+    naive, method = [("z", f"x{at}") for at in range(8)], pk.EM(10, 0, {"z": 5}, restarts=1)
+    complete = [(f"x{first}", f"x{second}") for first, second in combinations(range(8), 2)]
+    for kind, arcs in ("diag", naive), ("full", naive + complete):
+        peer = GaussianMixture(5, covariance_type=kind, max_iter=10, tol=0, init_params="k-means++", random_state=0)
+        fit = partial(pk.BayesNet.fit, pk.DAG(arcs), X, method=method)
+        ours, theirs = seconds(fit) / (len(fit().history.objective) - 1), seconds(partial(peer.fit, X)) / 10
+        report(f"An EM iteration, 5 Gaussians, 50k x 8, {kind} covariance", ours, {"scikit-learn": theirs})
 
 
 def batches():

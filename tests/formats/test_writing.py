@@ -221,10 +221,10 @@ def test_mistaken_calls(tmp_path, lawn):
 
 
 def test_a_node_renamed_in_xdsl_keeps_its_original_states(tmp_path):
-    pk.save(pk.BayesNet([pk.TabularCPD("dose", ["\u22645", ">5"], [0.7, 0.3])]), path := tmp_path / "dose.xdsl")
+    pk.save(pk.BayesNet([pk.TabularCPD("dose", ["\u2264 5", ">5"], [0.7, 0.3])]), path := tmp_path / "dose.xdsl")
     path.write_text(text := path.read_text("utf-8").replace('id="dose"', 'id="D"'), "utf-8")
     assert '"le_5"' in text
-    assert pk.load(path)["D"].states == ("\u22645", ">5")
+    assert pk.load(path)["D"].states == ("\u2264 5", ">5")
 
 
 @pytest.mark.parametrize("format", ["bif", "xmlbif", "net", "xdsl"])

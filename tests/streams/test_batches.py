@@ -298,8 +298,9 @@ def test_a_prior_that_was_not_loaded_fails_at_the_batch(frame, tmp_path):
 
 
 def test_a_graph_is_learned_from_chunks_that_start_without_labels(frame):
-    whole = frame.assign(rain=frame["rain"].astype(object).where(frame.index >= 30))
-    chunks = [whole[:10], whole[10:30], whole[30:]]
+    unlabelled = frame.assign(rain=None)
+    chunks = [unlabelled[:10], unlabelled[10:], frame.astype({"rain": object})]
+    whole = pd.concat(chunks)
     assert pk.learn(iter(chunks), pk.TAN(), target="rain") == pk.learn(whole, pk.TAN(), target="rain")
     assert_same_classifier(Classifier().fit(iter(chunks), "rain"), Classifier().fit(whole, "rain"))
 
