@@ -45,7 +45,7 @@ class Rung(NamedTuple):
 def rungs(grid: Grid, rows: Rows, draws: Draws) -> Iterator[Rung]:
     """All rungs, in batches of families that fit a processor's cache."""
     n_features = len(grid.axes)
-    batch = max(_BATCH_CELLS // max(len(rows.classes), len(rows.removed) * len(rows.totals) // 8), 1)
+    batch = max(_BATCH_CELLS // max(len(rows.classes), len(rows.removed) * max(len(rows.totals) // 8, 2)), 1)
     step = max(batch // n_features, 1)
     weights = np.tile(rows.weights, min(batch, len(draws.sizes)))
     for draw in range(0, len(draws.coarse), step):
@@ -86,12 +86,11 @@ def _climb(rows: Rows, draws: Draws, families: Array, codes: Array, first: int, 
         np.add.at(counts, places.ravel(), weights[: places.size])
         table, mass = counts.reshape(-1, n_classes).astype(np.float32), (PRIOR.strength * widths).astype(np.float32)
         own = np.ascontiguousarray(places[:, :n_held])
-        cells = own.astype(np.int32) // n_classes
         if not depth:  # the base is each feature's distribution without the class
             pooled, total = table.sum(axis=1) + np.float32(PRIOR.strength), np.float32(rows.totals.sum())
             shorter = (pooled / (total + mass).repeat(sizes))[:, None]
-            held = (pooled.take(cells) - removed) / (total - removed + mass[:, None])
-            held_accidents = accidents.take(cells)
+            held, held_accidents = (part.repeat(n_classes).take(own, mode="wrap") for part in (pooled, accidents))
+            held = (held - removed) / (total - removed + mass[:, None])
         totals = row_sums(table, widths)
         strays += dilution * totals
         seen, mass = totals.repeat(widths, axis=0), (strays + mass[:, None]).repeat(widths, axis=0)
@@ -101,7 +100,7 @@ def _climb(rows: Rows, draws: Draws, families: Array, codes: Array, first: int, 
         held, shorter = _backed_off(held_counts, held_seen, held, held_mass), _backed_off(table, seen, shorter, mass)
         tables = np.add(shorter, accidents.repeat(n_classes).reshape(table.shape), out=seen)
         left_out = np.add(held, held_accidents[: len(held)], out=held_seen)
-        yield Rung(depth, families, lengths, tables, cells, np.log(left_out, out=left_out))
+        yield Rung(depth, families, lengths, tables, own.astype(np.int32) // n_classes, np.log(left_out, out=left_out))
 
 
 def _repeated(lengths: Array, fan: Array, *stacks: Array) -> Iterator[Array]:

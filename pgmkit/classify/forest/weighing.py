@@ -132,7 +132,7 @@ class _Sums:
         """Add each of a rung's families to its group."""
         logs = np.log(rung.tables)
         if self._all.shape[2] > self._n_classes:
-            logs = logs.take(range(self._all.shape[2]), axis=1, mode="clip")
+            logs = logs @ np.eye(self._n_classes, self._all.shape[2], dtype=np.float32)  # the fastest padding
         weights = weights.astype(np.float32)
         for group in set(groups[weights > 0].tolist()):
             members = np.flatnonzero((groups == group) & (weights > 0))
