@@ -27,7 +27,7 @@ class BayesForestClassifier(NetworkClassifier):
     """Randomised network classifiers, pooled and calibrated. It needs no preprocessing and no tuning.
 
     Each member's posterior is exact, but the pooled probabilities are not the posterior of any one network.
-    For the discrete members a gap is a state, which in a column without gaps in fitting favours no class.
+    For the discrete members a gap is a state, which favours a class only as far as many training rows support it.
 
     Args:
         n_draws: How many random structures are drawn. Each gives a few members, of different sizes.
