@@ -77,6 +77,14 @@ def unknown(owner: str, kind: str, wanted: object, choices: Collection[object]) 
     return UnknownNameError(f"{owner} has no {kind} {wanted!r}. {known}{suggestion(wanted, choices)}")
 
 
+def no_label(target: str, n_rows: float) -> InvalidValueError:
+    """The refusal of rows that all lack their class."""
+    return InvalidValueError(
+        f"There is nothing to learn from: {target!r} has no label in these {n_rows:,.0f} rows. "
+        "If they are the first of several batches or chunks, start with one that has labels."
+    )
+
+
 def check_number(name: str, value: Any, *, least: float = 0, whole: bool = False) -> None:
     """Refuse an option that is not a finite number of at least `least`."""
     kind = numbers.Integral if whole else numbers.Real

@@ -1,6 +1,7 @@
 """A classifier's batches and chunks, which all become one merged summary."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -68,16 +69,11 @@ def fit_chunks(recipe: Recipe, chunks: Iterable[Any], y: Any, weights: Any) -> F
     """Fit from the start, one chunk at a time."""
     if not all(column is None or isinstance(column, str) for column in (y, weights)):
         raise InvalidValueError("With chunks, give the names of the columns that hold the labels and the weights.")
-    batches, waiting = Batches(None), []
+    batches = Batches(None)
     for chunk in chunks:
-        waiting.append(chunk if y is None and isinstance(chunk, tuple) and len(chunk) == 2 else (chunk, y))
-        while waiting:  # chunks without a label wait for the first that has one
-            try:
-                batches = batches.add(recipe, waiting[-1][0], waiting[-1][1], weights)
-            except EmptyTableError:
-                if batches.last is None:
-                    break
-            waiting.pop()
+        X, labels = chunk if y is None and isinstance(chunk, tuple) and len(chunk) == 2 else (chunk, y)
+        with suppress(EmptyTableError):
+            batches = batches.add(recipe, X, labels, weights)
     if batches.last is None:
         raise no_chunks()
     return batches.fitted()

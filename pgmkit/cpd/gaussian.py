@@ -171,12 +171,17 @@ def _regress(moments: Moments, means: Array, variances: Array, prior: GaussianPr
         intercept = intercept - np.vecdot(slopes, centre[..., :-1])
     variance = np.maximum(share, VARIANCE_FLOOR) * spread[..., -1]
     parameters = np.concatenate([intercept[..., None], slopes, variance[..., None]], axis=-1)
-    if prior is None:
-        # An exact fit has no maximum likelihood. In a few rows beside noisy ones it is chance, and would be a spike.
-        filled = moments.count > 0
-        exact = (moments.variance[..., -1] == 0) | (share < 1e-9 * covariance[..., -1, -1])
-        noisy = (filled & ~exact).any(axis=tuple(range(1, exact.ndim)), keepdims=True)
-        by_chance = filled & exact & noisy & (moments.count < max(FEW_ROWS, moments.width) + 1e-9)
-        if by_chance.any():
-            parameters[by_chance] = _regress(moments, means, variances, GaussianPrior(1))[by_chance]
+    if prior is None and (by_chance := _exact_by_chance(moments, share / covariance[..., -1, -1], spread)).any():
+        parameters[by_chance] = _regress(moments, means, variances, GaussianPrior(1))[by_chance]
     return parameters
+
+
+def _exact_by_chance(moments: Moments, unexplained: Array, spread: Array) -> Array:
+    """Where so few rows fit exactly that the fit, whose likelihood has no maximum, would be a mere spike."""
+    count, own = moments.count, moments.variance[..., -1] / spread[..., -1]
+    # EM's expected rows add no more to a spike than an echo of the floor.
+    exact = (own == 0) | (unexplained < 1e-9) | ((own < VARIANCE_FLOOR) & (own > VARIANCE_FLOOR / (FEW_ROWS + 1)))
+    noisy = ((count > 0) & ~exact).any(axis=tuple(range(1, exact.ndim)), keepdims=True)
+    # Weights that sum to one are not one row.
+    too_few = (count <= moments.width) & (count % 1 == 0) & ((own == 0) | ((count > 1) & (unexplained < 1e-3)))
+    return np.asarray((count > 0) & (too_few | (exact & noisy & (count < max(FEW_ROWS, moments.width) + 1e-9))))

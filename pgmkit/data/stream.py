@@ -150,17 +150,15 @@ def summarise_chunks(
     chunks: Iterable[Any], weights: Any, summarise: Callable[[Dataset], Summary], **types: Any
 ) -> Summary:
     """One pass over the chunks, holding one at a time."""
-    stream, waiting = None, []
+    stream = None
     for table, own in chunk_tables(chunks, weights):
-        waiting.append((table, own))
-        if stream is None:
-            with suppress(EmptyTableError):  # a chunk without a label waits for the first that has one
-                first, typing = Dataset(table, weights=own, **types).for_gaussians(), Typing.of(table.names, **types)
-                stream = Stream(summarise(first), typing)
-                check_first_batch(first, table, typing)
-                waiting.pop()
-        while stream is not None and waiting:
-            stream = stream.add(*waiting.pop())
+        if stream is not None:
+            stream = stream.add(table, own)
+            continue
+        with suppress(EmptyTableError):
+            first, typing = Dataset(table, weights=own, **types).for_gaussians(), Typing.of(table.names, **types)
+            stream = Stream(summarise(first), typing)
+            check_first_batch(first, table, typing)
     if stream is None:
         raise no_chunks()
     return stream.settled().summary

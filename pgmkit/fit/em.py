@@ -47,7 +47,7 @@ class EM:
         latent: For each node that has no column: its states, their number, or None if it is continuous.
         restarts: The number of starts. By default 4 with latent variables, else 1.
         seed: Seeds the starts.
-        start: A `BayesNet` on the same graph to start from. It also gives the variables' types and states.
+        start: A `BayesNet` on the same graph to start from. It also gives the variables' types, states and kinds.
     """
 
     max_iter: int = 100

@@ -24,7 +24,7 @@ from pgmkit.inference.model import Model
 from pgmkit.network.base import Network
 from pgmkit.network.evidence import encode_case
 from pgmkit.network.markov import Factor, MarkovNet
-from pgmkit.network.training import check_filled, checked_method, declared_nodes, em_rows, with_weights
+from pgmkit.network.training import check_filled, checked_method, declared_nodes, em_rows, kinds_of, with_weights
 from pgmkit.variable import State, Variable
 
 
@@ -106,6 +106,7 @@ class BayesNet(Network, Printable):
         declared = declared_nodes(dag, discrete)
         if checked_method(method) is not None:
             rows = em_rows(method, dag, data, weights, discrete, continuous)
+            estimator = Estimator.of(prior, kinds_of(getattr(method, "start", None)) | dict(estimator.kinds))
             return cls.by_em(dag, rows, estimator, method)._declaring(declared)
         summarise = methodcaller("summarise", dag.families)
         source = as_source(data, weights, summarise, discrete=discrete, continuous=continuous, dag=dag)

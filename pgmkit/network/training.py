@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from pgmkit.cpd import CPD, LinearGaussianCPD, MultinomialCPD, TabularCPD
 from pgmkit.dag import DAG
 from pgmkit.data import Dataset
 from pgmkit.data.dataset import as_source
@@ -31,6 +32,12 @@ def declared_nodes(dag: DAG, discrete: Any) -> dict[str, bool]:
         return dict.fromkeys(dag, False)
     listed = discrete if isinstance(discrete, Collection) and not isinstance(discrete, str) else [discrete]
     return {name: False for name in listed if name in dag}
+
+
+def kinds_of(start: Any) -> dict[str, type[CPD]]:
+    """The users' own kinds of CPD in EM's start, if there is one."""
+    usual = (TabularCPD, LinearGaussianCPD, MultinomialCPD)
+    return {cpd.name: type(cpd) for cpd in getattr(start, "cpds", ()) if type(cpd) not in usual}
 
 
 def with_weights(data: Any, weights: Any) -> tuple[Table, Any]:

@@ -41,12 +41,13 @@ def rows_of(data: Any, user: object, weights: Any = None, **options: Any) -> Dat
     """Any table as a `Dataset`, given `as_source`'s options."""
     check_in_memory(data, user)
     rows = cast(Dataset, as_source(data, weights, None, **options))
-    if rows.n_rows > 1 and not 1 + 1e-6 < rows.total_weight < 1e15:
-        raise InvalidValueError(
-            f"Weights count rows, and these sum to {rows.total_weight:.3g}, which no score or test can use. "
-            "Scale them so that they sum to the number of cases observed."
-        )
-    return rows
+    if rows.total_weight > 1e15:
+        raise InvalidValueError(f"Weights count rows, and {rows.total_weight:.3g} are too many. Scale them down.")
+    if rows.weights is None or rows.total_weight > 1 + 1e-6:
+        return rows
+    # Shares, such as boosting gives, would leave BIC no penalty. They become Kish's effective number of rows.
+    shares = rows.weights / rows.weights.max()
+    return Dataset.encoded(rows.schema, rows.cells, shares * shares.sum() / (shares @ shares))
 
 
 class Families:

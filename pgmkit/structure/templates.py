@@ -17,7 +17,7 @@ from pgmkit.dag import DAG, Arc
 from pgmkit.data import Source, Summary
 from pgmkit.data.infer import column_name
 from pgmkit.data.pairs import PairSummary
-from pgmkit.errors import EmptyTableError, InvalidTypeError, InvalidValueError, LimitError, unknown
+from pgmkit.errors import InvalidTypeError, InvalidValueError, LimitError, no_label, unknown
 from pgmkit.structure.weights import arc_weights, class_weights
 from pgmkit.variable import Array
 
@@ -174,7 +174,7 @@ def class_of(learner: object, data: Source, target: str | None) -> str:
         raise InvalidValueError(f"{type(learner).__name__} needs a class. Pass target=.")
     if not data.variable(target).discrete:
         if data.variables[target].continuous and not data.moments(target).count:
-            raise EmptyTableError(f"There is nothing to learn from: the class {target!r} has no label.")
+            raise no_label(target, data.total_weight)
         raise InvalidValueError(f"The class {target!r} is continuous. Discretise it, or pass discrete=[{target!r}].")
     return target
 

@@ -349,3 +349,9 @@ def test_its_log_loss_is_below_the_random_forests(name, random_forests):
 @pytest.mark.filterwarnings("ignore::pgmkit.PgmkitWarning")
 def test_scikit_learns_checks():
     assert check_estimator(pk.BayesForestClassifier(), on_skip=None)
+
+
+def test_a_feature_that_is_the_class_is_believed():
+    y = np.arange(1000) % 10
+    X = {"same": [f"s{label}" for label in y]}
+    assert pk.BayesForestClassifier(random_state=0).fit(X, y).predict_proba(X)[np.arange(1000), y].min() > 0.9

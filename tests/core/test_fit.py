@@ -203,3 +203,10 @@ def test_a_small_scale_or_small_weights_are_not_taken_for_chance():
     assert_allclose(net["kg"].variance, [cats.var(), whales.var()])
     doubled = pk.BayesNet.fit(pk.DAG([("x", "z")]), {"x": cats, "z": 2 * cats}, weights=np.full(15, 1 / 15))
     assert doubled["z"].coefficients["x"] == pytest.approx(2)
+
+
+def test_no_more_rows_than_coefficients_are_no_spike():
+    X, dag = np.random.default_rng(0).normal(size=(60, 5)), pk.DAG([(f"x{at}", "x4") for at in range(4)])
+    X[4:, 0] = np.nan
+    smoothed = pk.BayesNet.fit(dag, X, prior=pk.GaussianPrior(1))
+    assert_allclose(pk.BayesNet.fit(dag, X)["x4"].parameters, smoothed["x4"].parameters)

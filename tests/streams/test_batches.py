@@ -297,12 +297,15 @@ def test_a_prior_that_was_not_loaded_fails_at_the_batch(frame, tmp_path):
     assert_same_classifier(loaded, fitted)
 
 
-def test_a_graph_is_learned_from_chunks_that_start_without_labels(frame):
-    unlabelled = frame.assign(rain=None)
-    chunks = [unlabelled[:10], unlabelled[10:], frame.astype({"rain": object})]
-    whole = pd.concat(chunks)
-    assert pk.learn(iter(chunks), pk.TAN(), target="rain") == pk.learn(whole, pk.TAN(), target="rain")
-    assert_same_classifier(Classifier().fit(iter(chunks), "rain"), Classifier().fit(whole, "rain"))
+def test_a_first_chunk_without_labels_is_refused_unless_it_is_blank(frame):
+    unlabelled, blank = frame.assign(rain=None), frame[:3].where(np.zeros((3, frame.shape[1]), bool))
+    for job in (
+        lambda rows: pk.learn(rows, pk.TAN(), target="rain"),
+        lambda rows: Classifier().fit(rows, "rain").network_.dag,
+    ):
+        with pytest.raises(pk.PgmkitError, match="start with one that has labels"):
+            job(iter([unlabelled, frame]))
+        assert job(iter([frame[:0], blank, frame])) == job(frame)
 
 
 @pytest.mark.parametrize("structure", ["tan", "spode", "aode"])

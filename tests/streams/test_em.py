@@ -165,3 +165,18 @@ def test_rows_may_contradict_the_start():
 def test_a_whole_numbered_parent_of_a_latent_node_is_discrete():
     rows = {"k": [0, 50, 100] * 20, "b": ["u", "v"] * 30}
     assert fit(pk.DAG([("k", "z"), ("z", "b")]), rows, method=pk.EM(2, latent={"z": 2}))["k"].states == (0, 50, 100)
+
+
+def test_a_gap_beside_a_lone_value_leaves_no_spike():
+    rows = {"y": ["a"] * 100 + ["b"] * 2, "x": [*np.random.default_rng(0).normal(size=100), 2, None]}
+    net = pk.BayesNet.fit(pk.DAG([("y", "x")]), rows, method=pk.EM())
+    assert net["x"].variance[1] > 0.1
+
+
+def test_the_start_keeps_its_own_kinds():
+    class Own(pk.TabularCPD):
+        pass
+
+    start = pk.BayesNet([Own("a", ["u", "v"], [0.5, 0.5])])
+    net = pk.BayesNet.fit(start.dag, {"a": ["u", "u", "u", "v"]}, method=pk.EM(start=start))
+    assert (type(net["a"]), net["a"].table.tolist()) == (Own, [0.75, 0.25])

@@ -366,6 +366,6 @@ def test_a_climb_ends_on_nearly_collinear_columns():
         assert len(pk.learn(rows).arcs) >= 3
 
 
-def test_weights_that_sum_to_one_are_refused():
-    with pytest.raises(pk.PgmkitError, match="Weights count rows"):
-        pk.learn(np.random.default_rng(0).integers(2, size=(200, 3)), weights=np.full(200, 1 / 200))
+def test_weights_that_sum_to_one_are_shares():
+    rows = table("mixed")
+    assert pk.learn(rows, weights=np.full(len(rows), 1 / len(rows))) == pk.learn(rows)

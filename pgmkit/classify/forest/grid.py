@@ -142,7 +142,7 @@ class Rows:
         turn[np.argsort(classes, kind="stable")] = np.arange(len(classes)) - np.repeat(
             members.cumsum() - members, members
         )
-        turn[members[classes] < 2] = np.inf  # nothing would be left to predict a class's only row
+        turn[((members < 2) & (totals < 2))[classes]] = np.inf  # nothing would be left to predict a class's only row
         order, n_held = np.argsort(turn, kind="stable"), min(most_held, np.count_nonzero(turn < np.inf))
         positions, classes, weights = positions[order], classes[order], weights[order]
         codes = codes.take(positions, axis=1)
