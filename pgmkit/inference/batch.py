@@ -64,8 +64,6 @@ def marginals(model: Model, data: Dataset, wanted: Sequence[int]) -> dict[int, A
         found[v] = np.zeros((model.sizes[v] or 2, data.n_rows))
         if name in data.variables and model.sizes[v]:
             found[v][...] = data.column(name) == np.arange(model.sizes[v])[:, None]
-        elif name in data.variables:
-            found[v][0] = data.column(name)
     total = np.zeros(data.n_rows)
     for run, rows in runs(model, data, Question(wanted=uncertain(model, data, wanted), conditional=True)):
         total[rows] += run.log_joint()
@@ -81,6 +79,9 @@ def marginals(model: Model, data: Dataset, wanted: Sequence[int]) -> dict[int, A
                     found[v][0, rows] = mean = means[0] + (weights * (means - means[0])).sum(axis=0)
                     found[v][1, rows] = (weights * (gaussian.blocks[v][0, 0] + (means - mean) ** 2)).sum(axis=0)
     check_possible(total)
+    for v in wanted:
+        if not model.sizes[v] and (name := model.variables[v].name) in data.variables:
+            np.copyto(found[v][0], data.column(name), where=~data.missing(name))
     return found
 
 

@@ -15,6 +15,7 @@ from pgmkit.inference.model import Axes, Model
 from pgmkit.inference.order import HOPELESS, best_order
 from pgmkit.inference.passes import Backward, Forward
 from pgmkit.inference.plan import CALL, Plan, check_plan, sliced
+from pgmkit.inference.witness import has_witness
 from pgmkit.limits import fits
 from pgmkit.variable import Array
 
@@ -140,7 +141,7 @@ def marginals(
     budget = len(model.sizes) * _SEARCHING / 2 if only is None else 25 * CALL
     factors = None
     if not (whole and len(model.sizes) * CALL < 2 * budget and compiled.suits(evidence, budget)):
-        factors = model.requisite(hidden, evidence, evidence)
+        factors = _needed(model, hidden, evidence)
         if whole and len(factors) > len(model.sizes) / 10 and compiled.suits(evidence, _PLANNING * len(factors)):
             factors = None
     if factors is None:
@@ -161,10 +162,18 @@ def joint(model: Model, compiled: Compiled, evidence: dict[int, int], targets: A
     """The joint posterior of some variables."""
     hidden = tuple(v for v in targets if v not in evidence)
     check_plan(math.prod(model.sizes[v] for v in targets))
-    forward = _pruned(model, compiled, evidence, model.requisite(hidden, evidence, evidence), hidden)
+    forward = _pruned(model, compiled, evidence, _needed(model, hidden, evidence), hidden)
     result = np.zeros([model.sizes[v] for v in targets])
     result[tuple(evidence.get(v, _ALL) for v in targets)] = _posterior(forward, hidden)
     return result
+
+
+def _needed(model: Model, targets: Sequence[int], evidence: dict[int, int]) -> set[int]:
+    """The factors for the targets' posterior, with those that must be multiplied to know that it exists."""
+    factors, risky = model.requisite(targets, evidence, evidence)
+    if len(risky) > max(len(factors) / 2, 4) and has_witness(model, risky, evidence):
+        return factors
+    return factors.union(risky)
 
 
 def _pruned(model: Model, compiled: Compiled, evidence: dict[int, int], factors: set[int], keep: Axes) -> Forward:

@@ -59,6 +59,7 @@ class Model:
             of CPD that is known only through its `log_density`.
         fixed: The values of variables that an intervention has made constant.
         log_scale: The log of what the potentials were divided by, to keep them at most one.
+        positive_cells: For the tables that `has_witness` has read, their positive cells as bits.
     """
 
     def __init__(self, cpds: Sequence[CPD], topological: Iterable[str]) -> None:
@@ -82,6 +83,7 @@ class Model:
         self.log_scale = 0.0
         self.cache = Cache()
         self._zero_states: dict[int, frozenset[int]] = {}
+        self.positive_cells: dict[int, int] = {}
 
     def _table(self, cpd: CPD) -> Array | None:
         if isinstance(cpd, LinearGaussianCPD):
@@ -107,6 +109,7 @@ class Model:
         other.parents, other.members, other.axes = [*self.parents], [*self.members], [*self.axes]
         other.reals, other.tables, other.children = [*self.reals], [*self.tables], [*self.children]
         other.cache, other._zero_states = Cache(), dict(self._zero_states)
+        other.positive_cells = dict(self.positive_cells)
         for axes, table in potentials:
             for v in axes:
                 other.children[v] = [*other.children[v], len(other.tables)]
@@ -156,6 +159,17 @@ class Model:
             zeros = self._zero_states[factor] = frozenset(code for code, p in enumerate(least) if not p)
         return bool(zeros) if state is None else state in zeros
 
+    def is_inert(self, v: int) -> bool:
+        """Whether a Gaussian variable neither follows its parents nor moves its children, as a constant column."""
+        if v >= len(self.cpds) or self.sizes[v] or (table := self.tables[v]) is None:
+            return False
+        if table.item(0) != table.item(-table.shape[-1]) or (table.shape[-1] > 2 and table.item(1)):
+            return False  # most are ruled out without a NumPy call
+        for child in self.children[v]:
+            if self.tables[child] is None or self.tables[child][..., 1 + self.reals[child].index(v)].any():
+                return False
+        return not table[..., 1:-1].any() and bool((table == table.flat[: table.shape[-1]]).all())
+
     def ancestral(self, variables: Iterable[int]) -> set[int]:
         """The potentials and these variables, with their ancestors. Every other CPD sums to one."""
         found = {*variables, *self.potentials}
@@ -165,8 +179,10 @@ class Model:
             found |= frontier
         return found
 
-    def requisite(self, targets: Iterable[int], evidence: dict[int, Any], known: Collection[int]) -> set[int]:
-        """The factors that the targets' posterior depends on, and those that may make the evidence impossible.
+    def requisite(
+        self, targets: Iterable[int], evidence: dict[int, Any], known: Collection[int]
+    ) -> tuple[set[int], list[int]]:
+        """The factors that the targets' posterior depends on, and the others that may make the evidence impossible.
 
         `evidence` has the variables that are observed in some row, with their state if there is just
         one row. `known` has those observed in every row, which block a path.
@@ -183,10 +199,10 @@ class Model:
                             visited.add(member)
                             reached.append(member)
         risky = [f for f in (*evidence, *self.potentials) if f not in found and self.can_vanish(f, evidence.get(f))]
-        found.update(risky)
+        visited.update(risky)
         for factor in risky:
             for parent in self.parents[factor]:
-                if parent not in found and parent not in known:
-                    found.add(parent)
+                if parent not in visited:
+                    visited.add(parent)
                     risky.append(parent)
-        return found
+        return found, risky

@@ -44,7 +44,7 @@ class _Shared:
         self.targets = {*question.keep, *question.wanted}
         known = slots.keys() - gappy - self.targets
         if question.conditional:
-            factors = model.requisite(sorted(self.targets), dict.fromkeys(slots), known)
+            factors = set().union(*model.requisite(sorted(self.targets), dict.fromkeys(slots), known))
         else:
             factors = model.ancestral([*self.targets, *slots])
         self.factors = sorted(factors)

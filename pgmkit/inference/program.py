@@ -84,6 +84,8 @@ class Program:
             if model.sizes[v] and (v in partly or (v in wanted and not question.maximise and not question.by_family)):
                 self.indicators[v] = len(self.terms)
                 self.terms.append(Indicator(model, v, columns.slots[v] if v in partly else None))
+        observed = filter(columns.slots.__contains__, factors) if question.conditional else ()
+        self._inert = {columns.slots[v]: model.tables[v].item(0) for v in observed if model.is_inert(v)}
         stacks = self._add_terms(factors, hidden, partly, n_rows)
         self.groups: dict[int, GaussianGroup] = {}
         for variables, members, scope in _groups(model, stacks, hidden, question.linked):
@@ -157,6 +159,10 @@ class Program:
         """The forward pass, on logarithms if that is asked for or needed."""
         log = log or not self.plan.sums
         scale = np.zeros(cells.codes.shape[1])
+        if self._inert:  # such a value tells nothing, but far from its mean its density would round all else away
+            slots, values = list(self._inert), cells.values.astype(float)
+            values[slots] = 0 * values[slots] + np.array([*self._inert.values()])[:, None]  # gaps stay
+            cells = cells._replace(values=values)
 
         def evaluate(at: int) -> Array:
             array, shift = self.terms[at].evaluate(cells, log)

@@ -1,6 +1,7 @@
 """Drawing cases: forward, exactly given evidence, or weighted by likelihood."""
 
 from dataclasses import dataclass
+from itertools import filterfalse
 from typing import Any
 
 import numpy as np
@@ -40,7 +41,8 @@ def sample(model: Model, case: Dataset, n_rows: int, rng: Rng) -> dict[int, Arra
     drawn = _observed(model, case, n_rows)
     # The evidence's ancestors come from their exact posterior; all else then follows forward.
     wanted = tuple(sorted(model.ancestral(drawn).difference(drawn, model.potentials)))
-    for run, _ in runs(model, case, Question(wanted=wanted, by_family=True), log=True) if drawn or wanted else ():
+    question = Question(wanted=wanted, conditional=True, by_family=True)
+    for run, _ in runs(model, case, question, log=True) if drawn or wanted else ():
         check_possible(run.log_joint())
         plan, parts = run.program.plan, []
         for block in row_blocks(max(n_rows, 1), plan.most_choices, least=4096):
@@ -61,7 +63,7 @@ def weighted(
     needed = model.ancestral([*wanted, *observed])
     drawn = _forward(model, observed, [v for v in model.topological if v in needed], n_rows, generator(method.seed))
     logs = np.zeros(n_rows)
-    for v in observed:
+    for v in filterfalse(model.is_inert, observed):
         logs += model.cpds[v].log_density(drawn[v], _parents(model, drawn, v, n_rows))
     for factor in model.potentials:
         logs += log_of(model.tables[factor][tuple(drawn[v] for v in model.axes[factor])])

@@ -139,7 +139,7 @@ def mixed_joint(model: Model, evidence: dict[int, Any], targets: Axes) -> Distri
     gaussian = group.posterior(run.cells)
     states = dict(zip(group.scope, np.indices(group.shape).reshape(-1, group.size), strict=True))
     covariances = gaussian.covariance(reals)[..., 0].transpose(2, 0, 1)
-    columns = states | {v: gaussian.means[v][:, 0] for v in reals}
+    columns = states | {v: np.full(group.size, evidence.get(v, gaussian.means[v][:, 0])) for v in reals}
     return _from_components(model, targets, run.posteriors()[at].ravel(), columns, covariances, None)
 
 

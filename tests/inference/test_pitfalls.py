@@ -231,3 +231,30 @@ def test_long_chains_neither_overflow_nor_underflow(observed):
     assert_allclose(net.marginals(rows, variables="switch")["switch"].iloc[0], posterior, rtol=1e-8)
     assert_allclose(net.marginals(seen)["switch"].to_numpy(), posterior, rtol=1e-8)
     assert net.log_probability(seen) == pytest.approx(np.logaddexp(*totals))
+
+
+@pytest.mark.parametrize("arcs", [[("c", "flat")], [("c", "flat"), ("x", "flat"), ("flat", "z")]])
+@pytest.mark.parametrize("n_rows", [3, 300])
+def test_a_constant_column_that_later_varies_swamps_no_evidence(arcs, n_rows):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"c": rng.choice(["a", "b", "c"], 300), "flat": 0.1})
+    table["x"] = rng.normal(size=300) + 3 * (table["c"] == "b")
+    table["z"] = table["x"] + rng.normal(size=300)
+    others = [("c", "x"), ("x", "z")]
+    net, without = pk.BayesNet.fit(pk.DAG(others + arcs), table), pk.BayesNet.fit(pk.DAG(others), table)
+    given, expected = {"z": 3.0, "flat": 1e7}, without.query("c", {"z": 3.0}).to_numpy()
+    assert_allclose(net.query("c", given).to_numpy(), expected)
+    assert net.query("x", given).mean == pytest.approx(without.query("x", {"z": 3.0}).mean)
+    assert net.query(["x", "flat"], given).mean[1] == pytest.approx(1e7)
+    assert net.most_probable("c", given) == {"c": "b"}
+    assert_allclose(net.query("c", given, method=pk.LikelihoodWeighting()).to_numpy(), expected, atol=0.02)
+    drawn = net.sample(20_000, given, seed=0)
+    assert_allclose(drawn["c"].value_counts(normalize=True, sort=False), expected, atol=0.02)
+    assert (drawn["flat"] == 1e7).all()
+    assert net.log_probability(given) == pytest.approx(-(1e7**2) / 2e-9, rel=1e-6)
+
+    rows = pd.DataFrame({"z": 3.0, "flat": np.resize([1e7, np.nan, -1e3], n_rows)})
+    assert_allclose(net.predict_proba("c", rows), np.tile(expected, (n_rows, 1)))
+    marginals = net.marginals(rows)
+    assert_allclose(marginals["c"], np.tile(expected, (n_rows, 1)))
+    assert_allclose(marginals["flat"]["mean"], rows["flat"].fillna(0.1))
