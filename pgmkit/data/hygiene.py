@@ -106,6 +106,12 @@ def check_sizes(names: list[str], values: Array) -> None:
                 raise size_error(names[suspect], "small")
 
 
+def check_peaks(names: list[str], values: Array) -> None:
+    """Refuse a column whose squares would overflow, for rows that could not be taken back once they are summed."""
+    if values.size and max(float(np.fmax.reduce(values, None)), -float(np.fmin.reduce(values, None))) > 1 / _SMALLEST:
+        raise size_error(names[np.nanargmax(np.abs(values)) // values.shape[1]], "large")
+
+
 def size_error(name: str, fault: str) -> InvalidValueError:
     """The refusal of values that are too large or too small."""
     return InvalidValueError(

@@ -8,7 +8,7 @@ import numpy as np
 
 from pgmkit.data.dataset import Dataset
 from pgmkit.data.encode import Cells, Encoder, used_labels
-from pgmkit.data.hygiene import MANY, check_text
+from pgmkit.data.hygiene import MANY, check_peaks, check_text
 from pgmkit.data.infer import Typing, check_columns, has_small_span, infer
 from pgmkit.data.source import Summary, united
 from pgmkit.data.table import Labels, Table, read_table, split_off
@@ -71,6 +71,7 @@ class Stream(NamedTuple):
             grown = {name: stream._grown(name, labels, table) for name, labels in unseen.items()}
             return stream.widened(grown)._with_rows(table, weights)
         batch = Dataset.encoded(reader.encoder.schema, cells, weights).without_empty_rows()
+        check_peaks(batch.schema.continuous, cells.values)
         return stream._replace(reader=None if typed else reader)._queued(batch) if batch.n_rows else stream
 
     def _queued(self, batch: Dataset) -> "Stream":

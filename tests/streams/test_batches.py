@@ -297,6 +297,19 @@ def test_a_prior_that_was_not_loaded_fails_at_the_batch(frame, tmp_path):
     assert_same_classifier(loaded, fitted)
 
 
+@pytest.mark.parametrize("marker", [1e200, -np.finfo(float).max])
+def test_a_huge_value_is_refused_at_its_batch_and_spoils_nothing(marker):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(200, 3)), rng.integers(2, size=200)
+    spoiled, classifier = X[:50].copy(), pk.BayesNetClassifier("naive")
+    spoiled[7, 1], spoiled[0, 0] = marker, np.nan
+    for start in range(0, 200, 50):
+        classifier.partial_fit(X[start : start + 50], y[start : start + 50])
+        with pytest.raises(ValueError, match="'x1' are too large"):
+            classifier.partial_fit(spoiled, y[:50])
+    assert_allclose(classifier.predict_proba(X), pk.BayesNetClassifier("naive").fit(X, y).predict_proba(X))
+
+
 def test_a_first_chunk_without_labels_is_refused_unless_it_is_blank(frame):
     unlabelled, blank = frame.assign(rain=None), frame[:3].where(np.zeros((3, frame.shape[1]), bool))
     for job in (
