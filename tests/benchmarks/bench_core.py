@@ -129,6 +129,7 @@ def shapes():
     classifier("Naive Bayes, 100k x 30, 100 states", *integers(100_000, 30, 100), CategoricalNB(), discrete=True)
     classifier("Naive Bayes, integers 5k x 2,000", *integers(5000, 2000), CategoricalNB())
     classifier("Naive Bayes, floats 5k x 2,000", *floats(5000, 2000), GaussianNB())
+    classifier("Naive Bayes, floats 2k x 8,000, 20 classes", *floats(2000, 8000, 20), GaussianNB())
     for n_rows, n_columns, n_classes in (100_000, 20, 3), (5000, 64, 10):
         complete = pk.Augmented(list(combinations(range(n_columns), 2)))  # a covariance for each class
         work, peer = f"Complete graph, floats {n_rows:,} x {n_columns}", QuadraticDiscriminantAnalysis()
