@@ -67,7 +67,8 @@ def test_edits_in_another_program_stand(tmp_path, read):
 
 def test_pyagrum_reads_the_aliases(tmp_path):
     pk.save(net := odd(), path := tmp_path / "model.net")
-    theirs = gum.getPosterior(gum.loadBN(str(path)), target="c").tolist()
+    loaded = gum.loadBN(str(path))  # its posteriors point into it, so it must outlive them
+    theirs = gum.getPosterior(loaded, target="c").tolist()
     assert theirs == pytest.approx([net.query("c")[state] for state in net["c"].states])
 
 
