@@ -163,25 +163,28 @@ def _regress(moments: Moments, means: Array, variances: Array, prior: GaussianPr
     spread = np.where(variances > 0, variances, CONSTANT_VARIANCE)
     centre = np.where(moments.count[..., None] > 0, moments.mean, means)
     intercept, slopes, share = centre[..., -1], centre[..., :0], covariance[..., -1, -1]
+    negligible = 1e-9 * share
     if moments.width > 1:
         cross = covariance[..., :-1, -1]
         slopes = np.linalg.solve(covariance[..., :-1, :-1], cross[..., None])[..., 0]
         share = share - np.vecdot(slopes, cross)
+        if prior is None:  # even an exact fit leaves what the ridge charges for its slopes
+            negligible += 10 * VARIANCE_FLOOR * np.einsum("...i,...ii->...", slopes**2, covariance[..., :-1, :-1])
         slopes *= np.sqrt(spread[..., -1:] / spread[..., :-1])
         intercept = intercept - np.vecdot(slopes, centre[..., :-1])
     variance = np.maximum(share, VARIANCE_FLOOR) * spread[..., -1]
     parameters = np.concatenate([intercept[..., None], slopes, variance[..., None]], axis=-1)
-    if prior is None and (by_chance := _exact_by_chance(moments, share / covariance[..., -1, -1], spread)).any():
+    if prior is None and (by_chance := _exact_by_chance(moments, share < negligible, spread)).any():
         parameters[by_chance] = _regress(moments, means, variances, GaussianPrior(1))[by_chance]
     return parameters
 
 
-def _exact_by_chance(moments: Moments, unexplained: Array, spread: Array) -> Array:
+def _exact_by_chance(moments: Moments, explained: Array, spread: Array) -> Array:
     """Where so few rows fit exactly that the fit, whose likelihood has no maximum, would be a mere spike."""
     count, own = moments.count, moments.variance[..., -1] / spread[..., -1]
     # EM's expected rows add no more to a spike than an echo of the floor.
-    exact = (own == 0) | (unexplained < 1e-9) | ((own < VARIANCE_FLOOR) & (own > VARIANCE_FLOOR / (FEW_ROWS + 1)))
+    exact = (own == 0) | explained | ((own < VARIANCE_FLOOR) & (own > VARIANCE_FLOOR / (FEW_ROWS + 1)))
     noisy = ((count > 0) & ~exact).any(axis=tuple(range(1, exact.ndim)), keepdims=True)
     # Weights that sum to one are not one row.
-    too_few = (count <= moments.width) & (count % 1 == 0) & ((own == 0) | ((count > 1) & (unexplained < 1e-3)))
+    too_few = (count <= moments.width) & (count % 1 == 0) & ((own == 0) | ((count > 1) & explained))
     return np.asarray((count > 0) & (too_few | (exact & noisy & (count < max(FEW_ROWS, moments.width) + 1e-9))))

@@ -210,3 +210,20 @@ def test_no_more_rows_than_coefficients_are_no_spike():
     X[4:, 0] = np.nan
     smoothed = pk.BayesNet.fit(dag, X, prior=pk.GaussianPrior(1))
     assert_allclose(pk.BayesNet.fit(dag, X)["x4"].parameters, smoothed["x4"].parameters)
+
+
+def test_a_close_fit_whose_weights_sum_to_two_is_not_taken_for_chance():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=64)
+    z = 2 * x + 0.01 * rng.normal(size=64)
+    cpd = pk.BayesNet.fit(pk.DAG([("x", "z")]), {"x": x, "z": z}, weights=np.full(64, 1 / 32))["z"]
+    slope, intercept = np.polyfit(x, z, 1)
+    assert_allclose(cpd.parameters, [intercept, slope, np.var(z - slope * x)], rtol=1e-5)
+
+
+@pytest.mark.parametrize("closeness", [1, 1e-2, 1e-4])
+def test_as_many_rows_as_coefficients_are_no_spike_on_nearly_collinear_parents(closeness):
+    X, dag = np.random.default_rng(0).normal(size=(3, 3)), pk.DAG([("x0", "x2"), ("x1", "x2")])
+    X[:, 1] = X[:, 0] + closeness * X[:, 1]
+    smoothed = pk.BayesNet.fit(dag, X, prior=pk.GaussianPrior(1))
+    assert_allclose(pk.BayesNet.fit(dag, X)["x2"].parameters, smoothed["x2"].parameters)
