@@ -53,13 +53,13 @@ class Batches:
         if self.stream is not None and stream.reader is not None and stream.summary.variables == before:
             return Batches(self.last, stream, recipe)
         stream = stream.settled()
-        return Batches(_refitted(self.last, recipe, stream.summary, y), stream)
+        return Batches(_refitted(self.last, recipe, stream.summary), stream)
 
     def fitted(self) -> Fitted:
         """The fit to all rows so far."""
         if (recipe := self.pending) is not None and self.stream is not None:
             stream = self.stream.settled()
-            self.last = _refitted(self.last, recipe, stream.summary, self.last.classes)
+            self.last = _refitted(self.last, recipe, stream.summary)
             self.stream, self.pending = stream, None
         last: Fitted = self.last
         return last
@@ -86,12 +86,14 @@ def _seen(fitted: Fitted) -> Summary:
     return summary or Summary(networks[0].statistics.variables.values(), tables, networks[0].statistics.total_weight)
 
 
-def _refitted(last: Fitted, recipe: Recipe, summary: Summary, y: Any) -> Fitted:
+def _refitted(last: Fitted, recipe: Recipe, summary: Summary) -> Fitted:
     target, networks, learns_from = last.model
     if learns_from is not None:
-        return Ensemble(target, recipe.learn(summary, target), summary).fitted(last.features, y)
-    _warn_of_stranded(networks, summary, target)
-    return Ensemble(target, recipe.estimate([net.dag for net in networks], summary, target)).fitted(last.features, y)
+        model = Ensemble(target, recipe.learn(summary, target), summary)
+    else:
+        _warn_of_stranded(networks, summary, target)
+        model = Ensemble(target, recipe.estimate([net.dag for net in networks], summary, target))
+    return model.fitted(last.features, last.classes)
 
 
 def _warn_of_stranded(networks: list[Any], summary: Summary, target: str) -> None:

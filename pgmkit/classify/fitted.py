@@ -22,7 +22,8 @@ class Fitted:
         self.features, self.target, self.model = features, target, model
         labels = sorted_states(target.states)
         self.classes = state_array(labels)
-        if isinstance(dtype := getattr(y, "dtype", None), np.dtype) and dtype.kind in "iufU":
+        alike = "iuf" if self.classes.dtype.kind in "iuf" else "U"
+        if isinstance(dtype := getattr(y, "dtype", None), np.dtype) and dtype.kind in alike:
             typed = self.classes.astype(dtype.kind if dtype.kind == "U" else dtype)
             self.classes = typed if typed.tolist() == labels else self.classes
         self.order = None if tuple(labels) == target.states else [target.index(label) for label in labels]

@@ -10,7 +10,7 @@ from pgmkit.data.discretise import Discretise, named_columns
 from pgmkit.data.encode import to_labels, used_labels
 from pgmkit.data.hygiene import check_spelling
 from pgmkit.data.infer import Columns, Typing
-from pgmkit.data.table import Labels, Table, read_column, split_off
+from pgmkit.data.table import Labels, Table, Tallies, read_column, split_off
 from pgmkit.data.weights import checked_weights
 from pgmkit.errors import InvalidValueError, listing, no_label
 from pgmkit.variable import State, checked_name, sorted_states
@@ -89,7 +89,8 @@ def training_data(
     weights = checked_weights(weights, table.n_rows)
     classes = used_labels(labels if weights is None else labels._replace(codes=labels.codes[weights > 0]))
     if not classes and not expected:
-        Dataset(table, weights=weights, continuous=typing.continuous, discrete=True)  # raises if it is just empty
+        unquestioned = [name for name in table.names if not isinstance(table.column(name), Tallies)]
+        Dataset(table, weights=weights, discrete=unquestioned)  # raises if it is just empty
         raise no_label(target, table.n_rows)
     known = {*classes, *expected}
     if len({isinstance(label, str) for label in known}) > len({isinstance(label, str) for label in classes or known}):

@@ -310,6 +310,20 @@ def test_a_huge_value_is_refused_at_its_batch_and_spoils_nothing(marker):
     assert_allclose(classifier.predict_proba(X), pk.BayesNetClassifier("naive").fit(X, y).predict_proba(X))
 
 
+@pytest.mark.parametrize("classes", [["a", "b"], [0, 1], [False, True]])
+def test_a_batch_whose_labels_are_all_nan_leaves_the_classes_alone(classes):
+    X, y, gaps = np.random.default_rng(0).normal(size=(40, 2)), np.resize(classes, 40), np.full(5, np.nan)
+    streamed = Classifier("naive").partial_fit(X, y).partial_fit(X[:5], gaps)
+    assert (streamed.classes_.dtype, streamed.classes_.tolist()) == (y.dtype, classes)
+    assert_same_classifier(streamed, Classifier("naive").fit(np.vstack([X, X[:5]]), [*y.tolist(), *[None] * 5]))
+    assert Classifier("naive").partial_fit(X[:5], gaps, classes=classes).classes_.tolist() == classes
+
+
+def test_counts_without_labels_are_refused_for_that():
+    with pytest.raises(pk.PgmkitError, match="label"):
+        Classifier("multinomial").fit(np.ones((5, 3)), [None] * 5)
+
+
 def test_a_first_chunk_without_labels_is_refused_unless_it_is_blank(frame):
     unlabelled, blank = frame.assign(rain=None), frame[:3].where(np.zeros((3, frame.shape[1]), bool))
     for job in (
