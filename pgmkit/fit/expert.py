@@ -3,6 +3,7 @@
 import numpy as np
 
 from pgmkit.cpd import LinearGaussianCPD
+from pgmkit.cpd.gaussian import CONSTANT_VARIANCE
 from pgmkit.data import Dataset, Moments, Summary
 from pgmkit.data.encode import Cells, Schema
 from pgmkit.errors import InvalidValueError, LimitError
@@ -38,4 +39,16 @@ def imagined_statistics(model: Model, weight: float) -> Summary:
             mean[..., -1] += table[..., 0]
             scatter[..., -1, -1] += table[..., -1]
             summary.tables[cpd.scope] = found + Moments.of(np.ones(()), mean, scatter) * _TRACE
+    _keep_constants(model, summary)
     return summary * weight
+
+
+def _keep_constants(model: Model, summary: Summary) -> None:
+    """The variance that stands in for a constant column's none is no spread to learn from."""
+    inert = {model.variables[v].name: model.tables[v] for v in range(len(model.cpds)) if model.is_inert(v)}
+    constants = {name: table.item(0) for name, table in inert.items() if table.item(-1) == CONSTANT_VARIANCE}
+    for scope, moments in summary.tables.items() if constants else ():
+        for at, name in enumerate([name for name in scope if summary.variables[name].continuous]):
+            if name in constants:
+                moments.mean[..., at] = constants[name]
+                moments.scatter[..., at, :] = moments.scatter[..., at] = 0

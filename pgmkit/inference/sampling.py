@@ -79,7 +79,9 @@ def weighted(
 def _observed(model: Model, case: Dataset, n_rows: int) -> dict[int, Array]:
     cells = n_rows * sum(1 / 8 if size else 1 for size in model.sizes)
     check_cells(cells, f"A sample of {n_rows:,} rows", "Draw fewer at a time.")
-    return {model.ids[name]: case.column(name).repeat(n_rows) for name in case.names}
+    columns = {model.ids[name]: case.column(name) for name in case.names}
+    # One row of counts broadcasts, and may be far too wide to repeat.
+    return {v: column if model.variables[v].terms else column.repeat(n_rows) for v, column in columns.items()}
 
 
 def _forward(model: Model, known: dict[int, Array], order: list[int], n_rows: int, rng: Rng) -> dict[int, Array]:

@@ -43,11 +43,11 @@ def index_of(data: Any) -> Any:
 
 
 def to_frame(model: Model, columns: Mapping[int, Array]) -> Any:
-    """Codes and values as a DataFrame, with a categorical column for each discrete variable."""
+    """Codes and values as a DataFrame, with a categorical column for each discrete variable and none for counts."""
     import pandas as pd
 
-    labelled = {variable.name: _labelled(variable, columns[v]) for v, variable in enumerate(model.variables)}
-    return pd.DataFrame(labelled, copy=False)
+    shown = [(v, variable) for v, variable in enumerate(model.variables) if not variable.terms]
+    return pd.DataFrame({variable.name: _labelled(variable, columns[v]) for v, variable in shown}, copy=False)
 
 
 def posterior_frame(variable: Variable, posterior: Array, index: Any) -> Any:

@@ -258,3 +258,23 @@ def test_a_constant_column_that_later_varies_swamps_no_evidence(arcs, n_rows):
     marginals = net.marginals(rows)
     assert_allclose(marginals["c"], np.tile(expected, (n_rows, 1)))
     assert_allclose(marginals["flat"]["mean"], rows["flat"].fillna(0.1))
+
+
+def test_a_constant_column_stays_constant_when_the_network_is_the_prior():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"c": rng.choice(["a", "b", "c"], 300), "flat": 1000.1})
+    table["x"], table["z"] = rng.normal(size=(2, 300)) + (table["c"] == "b").to_numpy()
+    dag = pk.DAG([("c", "x"), ("c", "flat"), ("x", "flat"), ("flat", "z"), ("c", "z")])
+    net = pk.BayesNet(pk.BayesNet.fit(dag, table).cpds).update(table[:50], ess=100)
+    given = {"x": 1.0, "z": 0.5}
+    assert_allclose(net.query("c", given | {"flat": 1e6}).to_numpy(), net.query("c", given).to_numpy())
+
+
+def test_draws_given_a_row_of_counts_follow_the_posterior():
+    net = pk.BayesNetClassifier("multinomial").fit(np.array([[1, 0, 2], [0, 3, 1]]), ["a", "b"]).network_
+    given, odds = {"counts": [1, 1, 1]}, (2 * 1 * 3 / 6**3) / (1 * 4 * 2 / 7**3)
+    expected = pytest.approx(odds / (1 + odds), abs=0.02)
+    drawn = net.sample(20_000, given, seed=0)
+    assert list(drawn) == ["class"]
+    assert (drawn["class"] == "a").mean() == expected
+    assert net.query("class", given, method=pk.LikelihoodWeighting())["a"] == expected
