@@ -124,7 +124,7 @@ def term_counts(matrix: Any, cells: Array, n_cells: int, weights: Array | None) 
     for rows in row_blocks(len(cells), matrix.nnz / len(cells) if sparse else width):
         shares = None if weights is None else weights[rows]
         if not sparse:
-            total += indicator(cells[rows], n_cells + 1, shares) @ matrix[rows]
+            total[:-1] += indicator(cells[rows], n_cells, shares) @ matrix[rows]
             continue
         ends = matrix.indptr[rows.start : rows.stop + 1]
         lengths, entries = np.diff(ends), slice(ends[0], ends[-1])

@@ -115,21 +115,21 @@ def stacked_moments(blocks: Iterable[tuple[list[Array], Array, Array | None]], n
     totals: list[Array] = []
     for members, cells, weights in blocks:
         if not totals:
-            shape, width = (n_cells + 1, members[0].shape[1]), len(members)
+            shape, width = (n_cells, members[0].shape[1]), len(members)
             totals = [np.zeros(s) for s in ((width, *shape), shape, (width, *shape), (width, width, *shape))]
         origin, count, sums, products = totals
-        summing = indicator(cells, n_cells + 1, weights)
+        summing = indicator(cells, n_cells, weights)
         filled = None
         if gappy:
             filled = np.logical_and.reduce([member == member for member in members])
             members = [np.where(filled, member, 0) for member in members]
-        arrived = np.bincount(cells, weights, n_cells + 1)[:, None] if filled is None else summing @ (filled * 1.0)
+        arrived = np.bincount(cells, weights, n_cells + 1)[:-1, None] if filled is None else summing @ (filled * 1.0)
         fresh = (count == 0) & (arrived > 0)
         if fresh.any():  # a cell's origin is the mean of the first rows to reach it
             for point, member in zip(origin, members, strict=True):
                 np.divide(summing @ member, arrived, out=point, where=fresh)
         count += arrived
-        deviations = [point.take(cells, axis=0) for point in origin]
+        deviations = [point.take(cells, axis=0, mode="clip") for point in origin]
         for i, deviation in enumerate(deviations):
             np.subtract(members[i], deviation, out=deviation)
             if filled is not None:
@@ -140,7 +140,7 @@ def stacked_moments(blocks: Iterable[tuple[list[Array], Array, Array | None]], n
                 products[j, i] = products[i, j] = products[i, j] + summing @ (deviation * deviations[j])
             products[i, i] += summing @ np.square(deviation, out=deviation)
     origin, count, sums, products = totals
-    return Moments.about(origin.transpose(1, 2, 0), count, sums.transpose(1, 2, 0), products.transpose(2, 3, 0, 1))[:-1]
+    return Moments.about(origin.transpose(1, 2, 0), count, sums.transpose(1, 2, 0), products.transpose(2, 3, 0, 1))
 
 
 def is_wide(n_columns: int, n_cells: int, n_rows: int) -> bool:
@@ -196,15 +196,14 @@ def pair_moments(values: Array, left: list[int], right: list[int], rows: Array, 
 
 
 def indicator(cells: Array, n_cells: int, weights: Array | None) -> Any:
-    """The cells x rows matrix that sums rows into their cells."""
-    entries = np.ones(len(cells)) if weights is None else weights
-    if n_cells <= 16:
-        dense = np.zeros((n_cells, len(cells)))
-        dense[cells, np.arange(len(cells))] = entries
-        return dense
+    """The cells x rows matrix that sums rows into their cells, leaving out those whose cell is `n_cells`."""
+    if n_cells < 16:
+        dense = np.eye(n_cells + 1, n_cells).take(cells, axis=0).T
+        return dense if weights is None else dense * weights
     from scipy.sparse import csc_array
 
-    return csc_array((entries, cells, np.arange(len(cells) + 1)), shape=(n_cells, len(cells)))
+    entries = (cells < n_cells) * (1.0 if weights is None else weights)
+    return csc_array((entries, np.minimum(cells, n_cells - 1), np.arange(len(cells) + 1)), shape=(n_cells, len(cells)))
 
 
 def _nonzero(count: Array) -> Array:

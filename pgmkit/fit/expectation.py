@@ -95,7 +95,7 @@ def _family(run: Run, term: Term, factor: int, weights: Array, gaussian: Gaussia
     found = _moments([np.broadcast_to(mean, weights.shape).ravel() for mean in means], index, n_cells, weights)
     if gaussian and hidden:  # a hidden member's uncertainty adds to the scatter
         covariances = gaussian.covariance(hidden).reshape(len(hidden) ** 2, -1)
-        added = (indicator(index.ravel(), n_cells + 1, weights.ravel()) @ covariances.T)[:-1]
+        added = indicator(index.ravel(), n_cells, weights.ravel()) @ covariances.T
         places = np.array([reals.index(v) for v in hidden])
         found.scatter[:, places[:, None], places] += added.reshape(n_cells, len(hidden), -1)
     return Moments(found.packed.reshape(*shape, -1))
